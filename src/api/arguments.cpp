@@ -108,8 +108,9 @@ SubjectOptions readOptions(const memwalk_options* given) {
   options.copy.readSwapped = (asked.flags & MEMWALK_OPEN_READ_SWAPPED) != 0;
   options.pause.fork = (asked.flags & MEMWALK_OPEN_FORK) != 0;
   if (asked.max_pause_ns != 0) {
-    constexpr std::chrono::nanoseconds kEndless = std::chrono::hours(24);
-    options.pause.longest.emplace(std::min<uint64_t>(asked.max_pause_ns, kEndless.count()));
+    constexpr std::chrono::nanoseconds kEndless = PauseOptions::kUnbounded;
+    options.pause.longest =
+        std::chrono::nanoseconds(std::min<uint64_t>(asked.max_pause_ns, kEndless.count()));
   }
   if (asked.sysroot != nullptr) options.core.sysroot = asked.sysroot;
   if (asked.tmpdir != nullptr)

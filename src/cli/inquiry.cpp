@@ -41,7 +41,10 @@ std::vector<Option> Inquiry::options(std::vector<Option> own, const Option& dest
            "Pause for milliseconds only, by making the process clone itself. While the clone "
            "lives, each page that the process writes is copied, and huge pages are split. If "
            "memwalk is killed, a zombie may remain"},
-          {"--max-pause", "TIME", "Do not pause the process for longer than this: 250ms, 2s"},
+          {"--max-pause", "TIME",
+           "Hold no thread for longer than this, retries included: 250ms, 5s. The default is 1s "
+           "for "
+           "the one screen, and 2s for other verbs"},
           {.name = "--plugin",
            .valueName = "FILE.so",
            .help = "Load a reader for another allocator. It runs inside memwalk, with its rights. "

@@ -40,7 +40,7 @@ int runOverview(const Invocation& invocation) {
   Inquiry inquiry(invocation);
   SubjectOptions& options = inquiry.subjectOptions;
   options.copy.detail = Detail::Smaps;
-  options.pause.longest = options.pause.longest.value_or(kUsualLongestPause);
+  if (!invocation.has("--max-pause")) options.pause.longest = kUsualLongestPause;
   if (const auto* process = std::get_if<ProcessSpec>(&inquiry.spec())) {
     return answerForProcess(process->pid, invocation.has("--quick"), inquiry);
   }

@@ -24,7 +24,8 @@ SubjectOptions subjectOptionsOf(const Invocation& invocation) {
   SubjectOptions options;
   const std::string scratch = directoryOption(invocation, "--tmpdir", "");
   options.copy = {.readSwapped = invocation.has("--read-swapped"), .scratchDirectory = scratch};
-  options.pause = {.fork = invocation.has("--fork"), .longest = invocation.duration("--max-pause")};
+  options.pause.fork = invocation.has("--fork");
+  if (const auto longest = invocation.duration("--max-pause")) options.pause.longest = *longest;
   options.core = {.sysroot = directoryOption(invocation, "--sysroot", "/"),
                   .scratchDirectory = scratch};
   for (const std::string& path : invocation.values("--plugin"))

@@ -8,6 +8,7 @@
 #include "graph/interior_pointers.hpp"
 #include "graph/link_scanner.hpp"
 #include "graph/quick_marker.hpp"
+#include "graph/register_held.hpp"
 #include "graph/work_pool.hpp"
 
 namespace memwalk {
@@ -220,12 +221,27 @@ class LeakScan {
     });
   }
 
+  // The lost blocks are sorted again, once some of them count as possibly held.
+  void allowForUnknownRegisters(const Roots& roots) {
+    std::vector<BlockNumber> leaders;
+    marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
+      if (mark == Mark::Leader) leaders.push_back(block);
+      if (mark == Mark::Leader || mark == Mark::Indirect) marks_.set(block, Mark::Unreached);
+    });
+    registerHeld_ = chooseRegisterHeld(leaders, target_, index_, roots, stacks_);
+    std::ranges::sort(registerHeld_);
+    for (const BlockNumber block : registerHeld_) marks_.touch(block);
+    markPossible();
+    groupLost();
+  }
+
   std::vector<Leak> leaks() {
     std::vector<Leak> found;
     marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
-      const bool isHead =
-          mark == Mark::Leader || (mark == Mark::Possible && offsets_.hasAny(block));
-      found.push_back({block, kindOf(mark), isHead});
+      const bool mayBeInRegister = std::ranges::binary_search(registerHeld_, block);
+      const bool isHead = mark == Mark::Leader || mayBeInRegister ||
+                          (mark == Mark::Possible && offsets_.hasAny(block));
+      found.push_back({block, kindOf(mark), isHead, mayBeInRegister});
     });
     addOffsets(found);
     return found;
@@ -369,6 +385,7 @@ class LeakScan {
   Marks marks_;
   InteriorOffsets offsets_;
   Scanner scanner_;
+  std::vector<BlockNumber> registerHeld_;
 };
 
 }  // namespace
@@ -384,6 +401,7 @@ std::vector<Leak> findLeaks(const Target& target, const BlockIndex& index, const
   scan.markPossible();
   scan.markGarbage();
   scan.groupLost();
+  if (roots.unknownRegisters != 0) scan.allowForUnknownRegisters(roots);
   return scan.leaks();
 }
 

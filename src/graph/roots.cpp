@@ -98,6 +98,21 @@ void addRegisters(const Thread& thread, std::vector<std::byte>& words) {
   if (!thread.isExiting()) append(thread.registers().vector);
 }
 
+void addSleepers(const Target& target, Roots& roots) {
+  constexpr uint64_t kDepthOfRecentCalls = 16 * kKiB;
+  const auto isUnknown = [&](unsigned position) {
+    return std::ranges::count(target.arch->syscalls.arguments, position) == 0;
+  };
+  std::vector<Range> dead;
+  for (const Thread& thread : target.threads) {
+    if (!std::ranges::binary_search(target.sleepers, thread.id())) continue;
+    roots.unknownRegisters += std::ranges::count_if(target.arch->registers.calleeSaved, isUnknown);
+    const Address top = thread.stackPointer().alignedDown(target.arch->wordBytes);
+    dead.push_back({top - std::min(top.value, kDepthOfRecentCalls), top});
+  }
+  roots.sleepersDeadFrames = RangeSet(std::move(dead));
+}
+
 }  // namespace
 
 Roots findRoots(const Target& target, const Heap& heap) {
@@ -115,6 +130,8 @@ Roots findRoots(const Target& target, const Heap& heap) {
     roots.blocks.push_back(thread.stackPointer());
     roots.blocks.push_back(thread.threadPointer());
   }
+
+  addSleepers(target, roots);
 
   std::vector<Range> live;
   std::vector<Range> dead;

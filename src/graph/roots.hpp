@@ -11,6 +11,9 @@ struct Roots {
   RangeSet data;    // modules' data, TLS, and every other mapping that it has written
   RangeSet stacks;  // the live part of each
   std::vector<std::byte> registers;
+  // Those of the threads that were left asleep, and the stack just below each such thread.
+  uint64_t unknownRegisters = 0;
+  RangeSet sleepersDeadFrames;
   // Blocks that are in use whatever points at them: glibc's own, and those that serve as stacks.
   std::vector<Address> blocks;
   std::vector<Block> lenders;        // that an allocator has made its own heap of

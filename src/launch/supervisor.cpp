@@ -14,6 +14,8 @@
 #include "base/progress.hpp"
 #include "launch/child.hpp"
 #include "launch/signal_relay.hpp"
+#include "launch/timed_wait.hpp"
+#include "launch/wait_keeper.hpp"
 #include "target/live/access.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
@@ -42,6 +44,7 @@ class Supervisor {
     while (!result || (watcher_.followsChildren() && !waitAbandoned)) {
       int status = 0;
       const pid_t id = held_.empty() ? awaitChange(status) : awaitChangeWhileHolding(status);
+      if (id < 0 && errno == EINTR) continue;
       if (id < 0 && result) break;
       if (id < 0) throw Error("lost track of the command: {}.", errnoText(errno));
       if (WIFSTOPPED(status)) {
@@ -53,6 +56,7 @@ class Supervisor {
         relay_.reset();
         if (watcher_.followsChildren()) awaitDescendants();
       }
+      keeper_.onGone(id);
       watcher_.onGone(id, status);
     }
     return *result;
@@ -60,13 +64,14 @@ class Supervisor {
 
  private:
   // Calls for memory come in bursts, and being woken would cost more than the call does.
-  pid_t awaitChange(int& status) const {
+  pid_t awaitChange(int& status) {
+    const auto nextTick = keeper_.tick();
     const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
     while (spins_ && std::chrono::steady_clock::now() < until) {
       if (const pid_t id = waitpid(-1, &status, __WALL | WNOHANG); id != 0) return id;
       sched_yield();
     }
-    return waitpid(-1, &status, __WALL);
+    return wait_.until(nextTick, status);
   }
 
   // A thread that gave us word goes on after those that the watcher interrupted. If it ended the
@@ -76,7 +81,7 @@ class Supervisor {
       held_.erase(id);
       return id;
     }
-    for (const pid_t id : std::exchange(held_, {})) traceRequest(PTRACE_CONT, id);
+    for (const pid_t id : std::exchange(held_, {})) resume(id);
     return awaitChange(status);
   }
 
@@ -85,7 +90,7 @@ class Supervisor {
     switch (status >> 16) {
       case 0:
         if (WSTOPSIG(status) == kSyscallStop) {
-          watcher_.onReturn(id);
+          keeper_.follows(id) ? keeper_.onSyscallStop(id) : watcher_.onReturn(id);
         } else if (admitSignal(id)) {
           deliver = WSTOPSIG(status);
         }
@@ -93,23 +98,30 @@ class Supervisor {
       case PTRACE_EVENT_SECCOMP:
         return void(traceRequest(watcher_.onTrap(id) ? PTRACE_SYSCALL : PTRACE_CONT, id));
       case PTRACE_EVENT_STOP: return onJobControl(id, WSTOPSIG(status) != SIGTRAP);
-      case PTRACE_EVENT_EXEC: watcher_.onExec(id); break;
+      case PTRACE_EVENT_EXEC:
+        keeper_.onExec(id);
+        watcher_.onExec(id);
+        break;
       case PTRACE_EVENT_EXIT: watcher_.onThreadExit(id); break;
       default: break;
     }
-    if (!held_.contains(id)) traceRequest(PTRACE_CONT, id, deliver);
+    if (!held_.contains(id)) resume(id, deliver);
+  }
+
+  void resume(pid_t id, int signal = 0) const {
+    traceRequest(keeper_.follows(id) ? PTRACE_SYSCALL : PTRACE_CONT, id, signal);
   }
 
   bool admitSignal(pid_t id) {
-    // A traced thread is woken even by a signal that it ignores.
-    if (const std::optional<Thread> thread = glanceAtStoppedThread(id)) undoInterruption(*thread);
     siginfo_t signal{};
     if (!traceRequest(PTRACE_GETSIGINFO, id, reinterpret_cast<uintptr_t>(&signal))) return true;
-    if (watcher_.takesSignal(id, signal)) {
-      held_.insert(id);
+    const bool isForWatcher = watcher_.takesSignal(id, signal);
+    if (isForWatcher) held_.insert(id);
+    if (isForWatcher || (isOfCommand(id) && !relay_->admit(signal))) {
+      keeper_.onInterruption(id);
       return false;
     }
-    if (isOfCommand(id) && !relay_->admit(signal)) return false;
+    keeper_.onSignal(id, signal.si_signo);
     watcher_.onSignal(id, signal);
     return true;
   }
@@ -118,7 +130,8 @@ class Supervisor {
   void onJobControl(pid_t id, bool isStopped) {
     const bool ofCommand = isOfCommand(id);
     if (!ofCommand && !watcher_.followsChildren()) return void(traceRequest(PTRACE_DETACH, id));
-    traceRequest(isStopped ? PTRACE_LISTEN : PTRACE_CONT, id);
+    keeper_.onInterruption(id);
+    isStopped ? void(traceRequest(PTRACE_LISTEN, id)) : resume(id);
     if (ofCommand) isStopped ? SignalRelay::onCommandStopped() : SignalRelay::onCommandRunning();
   }
 
@@ -130,6 +143,8 @@ class Supervisor {
   Watcher& watcher_;
   bool spins_ = watcher_.trapsCalls() && workerCount() > 1;
   std::set<pid_t> held_;
+  WaitKeeper keeper_;
+  TimedWait wait_;
   std::optional<SignalRelay> relay_;  // while the command lives
 };
 
@@ -141,10 +156,10 @@ int shellStatus(int waitStatus) {
 
 int supervise(const std::vector<std::string>& arguments, Watcher& watcher) {
   Child child(arguments, [&] { return watcher.prepareChild(); });
-  uintptr_t events = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+  uintptr_t events =
+      PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
   if (watcher.followsChildren()) events |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
-  if (watcher.trapsCalls())
-    events |= PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL;
+  if (watcher.trapsCalls()) events |= PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
   if (!traceRequest(PTRACE_SEIZE, child.pid(), events)) failAccess(child.pid(), errno);
   Supervisor supervisor(child.pid(), watcher);
   watcher.onStart(child.pid());

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/file.hpp"
+#include "target/live/calls/call_repair.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
 
@@ -18,7 +19,8 @@ Target copyTracedProcess(const Thread& held, const CopyOptions& options) {
   for (const pid_t id : others) {
     if (!glanceAtStoppedThread(id)) traceRequest(PTRACE_INTERRUPT, id);
   }
-  const auto deadline = std::chrono::steady_clock::now() + 250ms;
+  const auto start = std::chrono::steady_clock::now();
+  const auto deadline = start + 250ms;
   for (const pid_t id : others) {
     std::optional<Thread> thread;
     while (!(thread = readStoppedThread(id)) && !isDead(taskState(id)) &&
@@ -26,7 +28,6 @@ Target copyTracedProcess(const Thread& held, const CopyOptions& options) {
       std::this_thread::sleep_for(20us);
     }
     if (thread) {
-      undoInterruption(*thread);
       target.threads.push_back(std::move(*thread));
     } else if (!isDead(taskState(id))) {
       target.missingThreads = fmt::format("Thread {} did not stop", id);
@@ -36,6 +37,8 @@ Target copyTracedProcess(const Thread& held, const CopyOptions& options) {
   addLimits(held.id(), target);
   copier.copy(held.id(), target);
   ImageCopier::assemble(held.id(), {&copier, 1}, target);
+  for (const Thread& thread : target.threads)
+    deductFromCountdown(thread, std::chrono::steady_clock::now() - start);
   return target;
 }
 

@@ -150,7 +150,7 @@ std::vector<Address> Unwinder::unwind(const Thread& thread, const JitCode& code)
   if (thread.syscall()) {
     start.setGeneralRegister(
         thread.arch().registers.programCounter,
-        thread.programCounter().value - thread.arch().injection.callInstructionBytes - 1);
+        thread.programCounter().value - thread.arch().injection.callInstruction.size() - 1);
   }
   state_->thread = &start;
   Walk walk{state_->target, state_->memory, code};

@@ -44,7 +44,8 @@ constexpr Arch kArch = {
                  .exitGroup = 231,
                  .clone = 56,
                  .wait4 = 61,
-                 .arguments = {Rdi, Rsi, Rdx, R10}},
+                 .sigreturn = 15,
+                 .arguments = {Rdi, Rsi, Rdx, R10, R8, R9}},
     .coreNotes = {.threadId = 32,
                   .registers = 112,
                   .processId = 24,
@@ -55,7 +56,8 @@ constexpr Arch kArch = {
     .injection = {.callCode = "\x0f\x05\xc3"sv,
                   .poppedWords = 0,
                   .sigreturnCode = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"sv,
-                  .callInstructionBytes = 2,
+                  .callInstruction = "\x0f\x05"sv,
+                  .flagsRegister = Eflags,
                   .contextOffset = 40,
                   .context = kContext,
                   .vectorPointerOffset = 224,
@@ -90,7 +92,8 @@ constexpr Arch kArch = {
                  .exitGroup = 252,
                  .clone = 120,
                  .wait4 = 114,
-                 .arguments = {Ebx, Ecx, Edx, Esi}},
+                 .sigreturn = 173,
+                 .arguments = {Ebx, Ecx, Edx, Esi, Edi, Ebp}},
     .coreNotes = {.threadId = 24,
                   .registers = 72,
                   .processId = 12,
@@ -101,7 +104,8 @@ constexpr Arch kArch = {
     .injection = {.callCode = "\xcd\x80\x5d\x5a\x59\xc3"sv,
                   .poppedWords = 3,
                   .sigreturnCode = "\xb8\xad\x00\x00\x00\xcd\x80"sv,
-                  .callInstructionBytes = 2,
+                  .callInstruction = "\xcd\x80"sv,
+                  .flagsRegister = Eflags,
                   .contextOffset = 160,
                   .context = kContext,
                   .vectorPointerOffset = 236,
@@ -111,7 +115,7 @@ constexpr Arch kArch = {
 }  // namespace ia32
 
 namespace arm64 {
-enum : unsigned { X0, X1, X2, X3, X8 = 8, X19 = 19, Sp = 31, Pc, State, Count };
+enum : unsigned { X0, X1, X2, X3, X4, X5, X8 = 8, X19 = 19, Sp = 31, Pc, State, Count };
 constexpr auto kInOrder = [] {
   std::array<unsigned, Pc> positions{};
   std::iota(positions.begin(), positions.end(), 0U);
@@ -135,7 +139,8 @@ constexpr Arch kArch = {
                  .exitGroup = 94,
                  .clone = 220,
                  .wait4 = 260,
-                 .arguments = {X0, X1, X2, X3},
+                 .sigreturn = 139,
+                 .arguments = {X0, X1, X2, X3, X4, X5},
                  .rewoundInstruction = "\x01\x00\x00\xd4"sv},
     .coreNotes = {.threadId = 32,
                   .registers = 112,

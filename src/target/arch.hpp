@@ -40,7 +40,8 @@ struct Arch {
     int64_t exitGroup;
     int64_t clone;
     int64_t wait4;
-    std::array<unsigned, 4> arguments;  // registers
+    int64_t sigreturn;
+    std::array<unsigned, 6> arguments;  // registers
     // Set where the registers do not say that a call is under way. All that shows of a call which
     // a signal broke into is that the thread is back at this instruction, or just past it.
     std::string_view rewoundInstruction;
@@ -79,7 +80,8 @@ struct Arch {
     std::string_view callCode;  // makes the call, pops `poppedWords`, and returns
     unsigned poppedWords;
     std::string_view sigreturnCode;
-    unsigned callInstructionBytes;
+    std::string_view callInstruction;
+    unsigned flagsRegister;
     // The kernel's signal frame, in bytes from the stack pointer at rt_sigreturn.
     unsigned contextOffset;
     std::span<const unsigned> context;  // the register in each word; kNoRegister for zero

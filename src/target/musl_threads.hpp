@@ -6,6 +6,8 @@ namespace memwalk {
 
 // Its thread pointer leads to a descriptor of musl's.
 bool isMuslThread(const Thread& thread, const Memory& memory);
+// Nothing if `descriptor` is not one of musl's.
+std::optional<pid_t> muslThreadId(Address descriptor, const Memory& memory);
 bool hasMuslThreads(const Target& target, const Memory& memory);
 
 // The stack that musl started `thread` on. If musl mapped it, that includes the guard below and the

@@ -17,6 +17,7 @@ void Target::readAuxiliaryVector(Bytes vector) {
     if (type == AT_NULL) break;
     if (type == AT_ENTRY) entryPoint = value;
     if (type == AT_SYSINFO_EHDR) vdso = value;
+    if (type == AT_BASE) loader = value;
     if (type == AT_RANDOM) initialStack = value;
   }
 }

@@ -44,6 +44,7 @@ struct Target {
   Address entryPoint;    // lies in the main executable
   Address initialStack;  // lies in the stack that the process started on
   Address vdso;
+  Address loader;
 
   std::optional<std::string> occasion;  // the failure at which a snapshot was taken
   int fatalSignal = 0;                  // that a core says its first thread died of
@@ -52,13 +53,16 @@ struct Target {
   Caveats caveats;
   // Set if some thread's registers are unknown: only a leak check minds.
   std::optional<std::string> missingThreads;
+  // Threads that were not stopped, as that would have harmed the calls that they sleep in. Of their
+  // registers, only those that make up the call are known.
+  std::vector<pid_t> sleepers;
 
   const Region* regionAt(Address address) const { return containing(regions, address); }
 
   size_t countMappings() const;
   bool knowsUse() const { return !regions.empty() && regions.front().use; }
 
-  // Takes `entryPoint`, `initialStack` and `vdso` from the kernel's auxiliary vector.
+  // Takes `entryPoint`, `initialStack`, `vdso` and `loader` from the kernel's auxiliary vector.
   void readAuxiliaryVector(Bytes vector);
 };
 

@@ -35,10 +35,13 @@ class Thread {
   Address stackPointer() const { return {generalRegister(arch_->registers.stackPointer)}; }
   // Null if the thread has none, or the core does not say.
   Address threadPointer() const;
+  void setThreadPointer(Address pointer);
 
   // The system call that the thread is in, if any.
   std::optional<int64_t> syscall() const;
   int64_t syscallResult() const { return signedRegister(arch_->registers.syscallResult); }
+  std::array<uint64_t, 6> syscallArguments() const;
+  void setSyscall(int64_t number, const std::array<uint64_t, 6>& arguments, int64_t result);
   // It was asleep in a system call, not merely on its way back from one.
   bool isBlocked() const;
   // It has called exit or _exit, which never return.

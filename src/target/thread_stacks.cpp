@@ -13,6 +13,7 @@ class DescriptorReader {
   DescriptorReader(const Arch& arch, const Memory& memory)
       : layout_(arch.threadDescriptor),
         tlsIsAbove_(arch.tls.isAbove),
+        tlsTable_(arch.tls.blockTable),
         word_(arch.wordBytes),
         memory_(memory) {}
 
@@ -21,6 +22,12 @@ class DescriptorReader {
            std::ranges::all_of(layout_.selfPointers, [&](const auto& self) {
              return memory_.pointer(at + self.from) == at + self.to;
            });
+  }
+
+  // This tells a descriptor from an empty list, whose links also point at itself.
+  bool hasTlsTable(Address at) const {
+    const Address table = memory_.pointer(at + tlsTable_);
+    return table && table != at;
   }
 
   // Null if it has none. One that lies below the thread pointer has a size that varies by release.
@@ -79,6 +86,7 @@ class DescriptorReader {
 
   Arch::ThreadDescriptor layout_;
   bool tlsIsAbove_;
+  unsigned tlsTable_;
   unsigned word_;
   const Memory& memory_;
 };
@@ -165,6 +173,35 @@ std::vector<ThreadStack> findMuslStacks(const Target& target, const Memory& memo
 }
 
 }  // namespace
+
+void forEachThreadDescriptor(const Target& target,
+                             const std::function<bool(Address, std::optional<pid_t>)>& visit) {
+  const Image& image = *target.image;
+  const DescriptorReader reader(*target.arch, image);
+  const std::set<Address> listed = findDescriptors(target, image, reader);
+  for (const Address descriptor : listed) {
+    if (!visit(descriptor, reader.threadId(descriptor))) return;
+  }
+  if (!listed.empty()) return;
+
+  // A descriptor starts with its own address, and lies near the end of a stack or of a mapping.
+  bool goesOn = true;
+  for (auto region = target.regions.rbegin(); goesOn && region != target.regions.rend(); ++region) {
+    const Range end{region->range.end - std::min(region->range.size(), kMiB), region->range.end};
+    for (const Extent& extent : image.extentsIn(region->writable ? end : Range())) {
+      const Address start = extent.range.clippedTo(end).start;
+      forEachWord(extent.bytes(end), image.wordBytes(), [&](size_t offset, uint64_t word) {
+        const Address at = start + offset;
+        if (word != at.value || !goesOn) return;
+        if (const std::optional<pid_t> id = muslThreadId(at, image)) {
+          goesOn = visit(at, id);
+        } else if (reader.isDescriptor(at) && reader.hasTlsTable(at)) {
+          goesOn = visit(at, std::nullopt);
+        }
+      });
+    }
+  }
+}
 
 Range ownStackOf(const Thread& thread, const Target& target, const Memory& memory) {
   if (isMuslThread(thread, memory)) return muslStackOf(thread, memory);

@@ -29,6 +29,12 @@ struct ThreadStack {
 // points into `target`.
 std::vector<ThreadStack> findThreadStacks(const Target& target, const Memory& memory);
 
+// Calls `visit` with each of glibc's or musl's descriptors of running threads, and that thread's
+// id, until it returns false. It needs no thread's registers, but works only on x86. The id is
+// missing where an old glibc has no libpthread, and so only one thread.
+void forEachThreadDescriptor(const Target& target,
+                             const std::function<bool(Address, std::optional<pid_t>)>& visit);
+
 // The stack that the C library started `thread` on. Empty for the first, or if it is not known.
 Range ownStackOf(const Thread& thread, const Target& target, const Memory& memory);
 

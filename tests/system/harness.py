@@ -168,9 +168,12 @@ class Process:
         value, *unit = next(lines).split()[1:]
         return value if not value.isdigit() else int(value) * (1024 if unit == ["kB"] else 1)
 
+    def tasks(self):
+        return Path(f"/proc/{self.pid}/task").iterdir()
+
     def thread_states(self):
         states = []
-        for task in Path(f"/proc/{self.pid}/task").iterdir():
+        for task in self.tasks():
             try:
                 states.append((task / "stat").read_text().rsplit(") ", 1)[1][0])
             except (FileNotFoundError, ProcessLookupError):
@@ -203,8 +206,7 @@ class Process:
         return self.directory / name
 
     def children(self):
-        tasks = Path(f"/proc/{self.pid}/task").iterdir()
-        return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+        return [int(pid) for task in self.tasks() for pid in (task / "children").read_text().split()]
 
     def view(self, source):
         """What to give memwalk to see this process by way of `source`."""

@@ -8,12 +8,12 @@ namespace {
 // By the arguments alone: they outlast the call, and a restarted one has another number. No lock of
 // libc's waits in this way with a timeout.
 bool waitsForLock(const State& state, const Thread& thread) {
-  const auto [lock, operation, expected, timeout] = thread.arch().syscalls.arguments;
+  const auto [lock, operation, expected, timeout, otherLock, bits] = thread.syscallArguments();
   constexpr uint32_t kHeldWithSleepers = 2;
-  return thread.syscall() && thread.generalRegister(timeout) != 0 &&
-         static_cast<uint32_t>(thread.generalRegister(operation)) == FUTEX_WAIT_PRIVATE &&
-         static_cast<uint32_t>(thread.generalRegister(expected)) == kHeldWithSleepers &&
-         state.data.contains(Range::sized({thread.generalRegister(lock)}, kCountBytes));
+  return thread.syscall() && timeout != 0 &&
+         static_cast<uint32_t>(operation) == FUTEX_WAIT_PRIVATE &&
+         static_cast<uint32_t>(expected) == kHeldWithSleepers &&
+         state.data.contains(Range::sized({lock}, kCountBytes));
 }
 
 // A register that calls preserve is never stale, and stays while tcmalloc calls libc.

@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "graph/interior_pointers.hpp"
 #include "graph/missing_roots.hpp"
+#include "graph/reachability.hpp"
 #include "graph/retention/heap_graph.hpp"
 #include "graph/types/block_types.hpp"
 #include "inspect/groupings.hpp"
@@ -55,6 +56,7 @@ class Inquest {
   explicit Inquest(const Subject& subject)
       : target_(subject.target),
         heap_(subject.heap),
+        stacks_(subject.stacks.get()),
         roots_(findRoots(target_, heap_)),
         graph_(target_, heap_, roots_) {}
 
@@ -134,8 +136,16 @@ class Inquest {
     return total;
   }
 
+  bool mayBeHeldByRegister(Node node) const {
+    if (roots_.unknownRegisters == 0) return false;
+    const std::vector<Leak> leaks = findLeaks(target_, heap_.index, roots_, stacks_);
+    const auto found = std::ranges::lower_bound(leaks, BlockNumber{node}, {}, &Leak::block);
+    return found != leaks.end() && found->block == node && found->kind == LeakKind::Possible;
+  }
+
   std::string stateOf(Node node, Node root) const {
     const Hold hold = graph_.holdOn(node);
+    if (hold == Hold::Unreachable && mayBeHeldByRegister(node)) return "possible";
     return hold == Hold::Unreachable ? graph_.root(root).name
            : hold == Hold::Interior  ? "possible"
                                      : "reachable";
@@ -197,6 +207,7 @@ class Inquest {
 
   const Target& target_;
   const Heap& heap_;
+  const AllocationStacks* stacks_;
   Roots roots_;
   HeapGraph graph_;
 };

@@ -59,8 +59,10 @@ std::string writeThread(const Thread& thread, int signal) {
   std::copy(general.begin(), general.end(), &status[arch.coreNotes.registers]);
   std::string notes = elfNote("CORE", NT_PRSTATUS, status);
   const Bytes floats = slice(vector, 0, kFxsaveBytes);
-  notes += arch.wordBytes == 8 ? elfNote("CORE", NT_FPREGSET, floats)
-                               : elfNote("LINUX", NT_PRXFPREG, floats);
+  if (!floats.empty()) {
+    notes += arch.wordBytes == 8 ? elfNote("CORE", NT_FPREGSET, floats)
+                                 : elfNote("LINUX", NT_PRXFPREG, floats);
+  }
   if (vector.size() > kFxsaveBytes) notes += elfNote("LINUX", NT_X86_XSTATE, vector);
   if (!tls.empty()) notes += elfNote("LINUX", arch.coreNotes.tlsType, tls);
   return notes;

@@ -1,10 +1,7 @@
 #include "target/live/attempt.hpp"
 
-#include <sys/prctl.h>
-
 #include <csignal>
 #include <functional>
-#include <future>
 #include <thread>
 
 #include "base/text.hpp"
@@ -12,6 +9,8 @@
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/region_use.hpp"
 #include "target/live/proc_fs.hpp"
+#include "target/live/thread_pointers.hpp"
+#include "target/live/tracer_thread.hpp"
 
 namespace memwalk {
 namespace {
@@ -19,8 +18,16 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto kMostPauseForRetries = 1000ms;
-constexpr auto kMostTimeToSettle = 100ms;
+// How long threads may be held in the hope of a good moment.
+struct Patience {
+  Attempt::Duration inOnePause;
+  Attempt::Duration inAllPauses;
+};
+
+// Whoever asks for --fork wants a pause of milliseconds.
+Patience patienceFor(const PauseOptions& pause) {
+  return pause.fork ? Patience{5ms, 100ms} : Patience{100ms, 1000ms};
+}
 
 // Holds back signals to this thread, and to those that it starts.
 class SignalBlock {
@@ -39,28 +46,14 @@ class SignalBlock {
   sigset_t before_{};
 };
 
-// Only the busy threads run on. Resuming them all and hoping to catch every one at a good moment
-// would get exponentially less likely with their number. Returns whether none is busy now.
-bool settle(StoppedProcess& process, const Memory& memory, ConsistencyCheck& check,
-            std::chrono::nanoseconds mostTime) {
-  prctl(PR_SET_TIMERSLACK, 1);
-  const Clock::time_point start = Clock::now();
-  while (!process.isJobStopped()) {
-    const std::vector<pid_t> busy = check.busyThreads(process.threads(), memory);
-    if (busy.empty()) break;
-    const auto spent = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - start);
-    if (spent > mostTime) return false;
-    process.nudge(busy, 20us + spent / 128);
-  }
-  return true;
+// These two are a little on the slow side of what a server does.
+std::chrono::nanoseconds foreseeCopy(const Target& outline, uint64_t bytes) {
+  const uint64_t threads = ProcFields::statusOf(outline.pid).number("Threads").value_or(1);
+  return (bytes / kMiB) * 200us + threads * 50us + outline.regions.size() * 6us;
 }
 
-// A little on the slow side of what a server does; a deadline catches the rest.
-std::chrono::nanoseconds foreseePause(const Target& outline, uint64_t copiedBytes,
-                                      uint64_t clonedBytes) {
-  const uint64_t threads = ProcFields::statusOf(outline.pid).number("Threads").value_or(1);
-  return (copiedBytes / kMiB) * 200us + (clonedBytes / kMiB) * 40us + threads * 50us +
-         outline.regions.size() * 6us;
+std::chrono::nanoseconds foreseeClone(const Target& outline, uint64_t bytes) {
+  return (bytes / kMiB) * 40us + outline.regions.size() * 2us;
 }
 
 void warnOfSplitPages(Target& target) {
@@ -71,6 +64,13 @@ void warnOfSplitPages(Target& target) {
   target.caveats.warn(fmt::format(
       "Of its {} in huge pages, the kernel split any that it wrote while its clone lived.",
       formatBytes(huge)));
+}
+
+std::string threadsCalled(const std::vector<pid_t>& ids) {
+  std::vector<std::string> names;
+  names.reserve(ids.size());
+  for (const pid_t id : ids) names.push_back(std::to_string(id));
+  return "Thread " + listed(names, 5);
 }
 
 uint64_t bytesLostInFork(const Target& outline, const CopyOptions& options) {
@@ -97,13 +97,11 @@ Attempt::Attempt(pid_t pid, const CopyOptions& options, const PauseOptions& paus
   const uint64_t bytes = expectedCopyBytes(task_, options);
   const uint64_t inPause = pause.fork ? bytesLostInFork(target_, options) : bytes;
   const uint64_t cloned = bytes - std::min(bytes, inPause);
-  if (pause.fork) {
-    requireForkable(target_);
-    gadgets_ = Gadgets::find(task_, target_);
-  }
-  foreseen_ = taskState(task_) == 'T' ? 0ns : foreseePause(target_, inPause, cloned);
+  if (pause.fork) gadgets_ = requireForkable(target_);
+  if (pause.fork) foreseenForClone_ = foreseeClone(target_, cloned);
+  foreseen_ = taskState(task_) == 'T' ? 0ns : foreseeCopy(target_, inPause) + foreseenForClone_;
   if (paused_ == 0ns && foreseen_ > timeLeft())
-    failTooLong("would take about " + formatDuration(foreseen_));
+    failTooLong("would take about " + formatDuration(foreseen_), foreseen_);
   copiers_.emplace_back(inPause, options);
   if (pause.fork) copiers_.emplace_back(cloned, options);
   check.prepare(target_, memory_);
@@ -113,109 +111,157 @@ Target Attempt::run() {
   // Ctrl-Z must not stop us while we hold the target, nor Ctrl-C leave it a zombie.
   std::vector<int> signals = {SIGTSTP, SIGTTIN, SIGTTOU};
   if (pause_.fork) signals.insert(signals.end(), {SIGINT, SIGTERM, SIGHUP, SIGQUIT});
-  for (;; std::this_thread::sleep_for(kMostTimeToSettle / 4)) {
+  for (;; std::this_thread::sleep_for(patienceFor(pause_).inOnePause / 4 + 5ms)) {
     const SignalBlock block(signals);
-    // On a thread of its own, where one can be had: see StoppedProcess.
-    if (std::async(std::launch::async | std::launch::deferred, &Attempt::tryToCopy, this).get())
-      break;
+    if (tryToCopy()) break;
   }
   target_.pause = paused_;
   if (timeLeft() < 0ns && !isFrozen_)
     target_.caveats.warn("The pause overran --max-pause, in a step that cannot be cut short.");
   if (options_.detail == Detail::Smaps) addLimits(task_, target_);
   ImageCopier::assemble(task_, copiers_, target_);
+  findSleepersThreadPointers(target_);
   return std::move(target_);
 }
 
 bool Attempt::isLast() const {
-  return isFrozen_ || paused_ > kMostPauseForRetries || 2 * lastPause_ > timeLeft();
+  return isFrozen_ || paused_ > patienceFor(pause_).inAllPauses || 2 * lastPause_ > timeLeft();
 }
 
-Attempt::Duration Attempt::timeLeft() const { return pause_.longest.value_or(24h) - paused_; }
-
-void Attempt::failTooLong(const std::string& how) const {
+void Attempt::failTooLong(const std::string& how, Duration needed) const {
+  const auto enough = std::chrono::ceil<std::chrono::milliseconds>(2 * needed);
   throw PauseTooLong(
-      fmt::format("the pause to copy pid {} {}, and --max-pause is {}. Raise that{}.", target_.pid,
-                  how, formatDuration(pause_.longest.value_or(0ns)),
-                  pause_.fork ? "" : ", or shorten the pause with --fork"),
+      fmt::format(
+          "the pause to copy pid {} {}, and --max-pause is {}. Allow it with --max-pause {}{}.",
+          target_.pid, how, formatDuration(pause_.longest),
+          enough < 1s ? fmt::format("{}ms", enough.count())
+                      : fmt::format("{}s", std::chrono::ceil<std::chrono::seconds>(enough).count()),
+          pause_.fork ? "" : ", or shorten it with --fork"),
       paused_);
 }
 
 bool Attempt::tryToCopy() {
   if (pause_.fork) describeProcess(requireLivingThread(target_.pid), Detail::Smaps, target_);
-  const Clock::time_point start = Clock::now();
-  std::unique_ptr<Clone> clone;
-  Outcome outcome = pauseAndCopy(start + timeLeft(), clone);
-  lastPause_ = Clock::now() - start;
-  paused_ += lastPause_;
-  if (clone && outcome == Outcome::Copied && !copyFromClone(*clone)) outcome = Outcome::BadMoment;
-  if (clone && outcome == Outcome::Copied) warnOfSplitPages(target_);
-  if (clone && !clone->remove(paused_)) {
-    target_.caveats.warn(fmt::format(
-        "The clone is left as a zombie, pid {}, until the process ends.", clone->pid()));
+  const Duration pausedBefore = paused_;
+  Outcome outcome = Outcome::BadMoment;
+  try {
+    runOnTracerThread([&] { outcome = pauseAndCopy(); });
+  } catch (const OutOfTime&) {
+    clone_.reset();
+    failTooLong("ran out of time", std::max(foreseen_, pause_.longest));
+  } catch (...) {
+    clone_.reset();
+    throw;
   }
-  if (outcome == Outcome::TooLong) failTooLong("ran out of time");
+  lastPause_ = paused_ - pausedBefore;
+  if (const std::unique_ptr<Clone> clone = std::move(clone_)) {
+    if (outcome == Outcome::Copied) warnOfSplitPages(target_);
+    if (!clone->remove(paused_)) {
+      target_.caveats.warn(fmt::format(
+          "The clone is left as a zombie, pid {}, until the process ends.", clone->pid()));
+    }
+  }
   return outcome == Outcome::Copied;
 }
 
-Attempt::Outcome Attempt::pauseAndCopy(ImageCopier::Deadline deadline,
-                                       std::unique_ptr<Clone>& clone) {
-  StoppedProcess process(target_.pid);
-  const Duration spare = timeLeft() - foreseen_;
-  const bool mayGiveWay = paused_ < kMostPauseForRetries / 2 && spare > 2 * kMostTimeToSettle;
-  if (!settle(process, memory_, check_, std::min<Duration>(kMostTimeToSettle, spare / 2)) &&
-      mayGiveWay) {
-    return Outcome::BadMoment;
-  }
+Attempt::Outcome Attempt::pauseAndCopy() {
   // One that was stopped already loses nothing by a longer pause.
-  if (process.isJobStopped()) deadline = ImageCopier::Deadline::max();
-  const bool willFork = pause_.fork && !process.isJobStopped();
-  describe(process, willFork);
-  if (Clock::now() > deadline) return Outcome::TooLong;
-  if (willFork) clone = makeClone(process);
-  if (willFork && !clone) return Outcome::BadMoment;
-
-  const bool inTime =
-      willFork ? copiers_.front().copy(task_, target_, std::not_fn(isInheritedByFork), deadline)
-               : copiers_.back().copy(task_, target_, {}, deadline);
-  process.requireAlive();
-  return inTime ? Outcome::Copied : Outcome::TooLong;
+  const Duration longest = taskState(task_) == 'T' ? PauseOptions::kUnbounded : timeLeft();
+  Pause pause(target_.pid, *target_.arch, longest, paused_);
+  // Each sleeper that wakes is stopped, so a copy that begins again is likelier to be undisturbed.
+  const Clock::time_point lastFreshStart =
+      Clock::now() + std::min(longest - 2 * foreseen_, patienceFor(pause_).inAllPauses - paused_);
+  Outcome outcome = Outcome::Disturbed;
+  while (outcome == Outcome::Disturbed && !clone_) {
+    outcome = settleAndCopy(
+        pause, Clock::now() < lastFreshStart ? Pause::OnWaking::GiveUp : Pause::OnWaking::GoOn);
+  }
+  isFrozen_ = pause.stopped().isJobStopped();
+  pause.stopped().requireAlive();
+  pause.stopped().release();
+  if (outcome == Outcome::Copied) addStuckThreads(pause.stopped());
+  if (clone_ && outcome == Outcome::Copied)
+    pause.attendDuring([&] { outcome = copyFromClone() ? outcome : Outcome::BadMoment; });
+  if (clone_) clone_->kill();
+  return outcome;
 }
 
-void Attempt::describe(const StoppedProcess& process, bool willFork) {
-  target_.threads = process.threads();
+Attempt::Outcome Attempt::settleAndCopy(Pause& pause, Pause::OnWaking onWaking) {
+  const Patience patience = patienceFor(pause_);
+  const Duration spare =
+      std::min(timeLeft(), pause.stopped().releaseTime() - Clock::now()) - foreseen_;
+  const bool mayGiveWay = paused_ < patience.inAllPauses / 2 && spare > 2 * patience.inOnePause;
+  if (!pause.settle(check_, memory_, std::min(patience.inOnePause, spare / 2)) && mayGiveWay)
+    return Outcome::BadMoment;
+
+  // While all threads sleep on, nobody waits for us.
+  const bool willFork =
+      pause_.fork && pause.stopped().holdsAny() && !pause.stopped().isJobStopped();
+  std::vector<pid_t> woken;
+  const auto isSpoilt = [&] { return !woken.empty() && onWaking == Pause::OnWaking::GiveUp; };
+  target_.threads = pause.threads();
+  woken = pause.holdDuring(onWaking, [&](const std::stop_token& stop) {
+    describe(willFork);
+    if (!pause_.fork) return copiers_.front().copy(task_, target_, {}, stop);
+    copiers_.front().copy(task_, target_, std::not_fn(isInheritedByFork), stop);
+    if (!willFork) return copiers_.back().copy(task_, target_, isInheritedByFork, stop);
+    requireHarmlessFork(target_);
+  });
+  if (isSpoilt()) return Outcome::Disturbed;
+  target_.threads = pause.threads();
+  if (willFork) {
+    clone_ = makeClone(pause.stopped());
+    if (!clone_) return Outcome::BadMoment;
+    std::ranges::copy(pause.findWoken(), std::back_inserter(woken));
+    if (isSpoilt()) return Outcome::Disturbed;
+  }
+  target_.sleepers = pause.sleepers();
+  target_.missingThreads.reset();
+  if (!woken.empty())
+    target_.missingThreads = threadsCalled(woken) + " woke and ran during the copy";
+  return Outcome::Copied;
+}
+
+void Attempt::describe(bool willFork) {
   task_ = requireLivingThread(target_.pid);
   const std::vector<Region> earlier = std::move(target_.regions);
   describeProcess(task_, willFork ? Detail::Maps : options_.detail, target_);
   if (willFork && (needsSmapsInPause_ || !adoptEarlierUse(target_.regions, earlier))) {
     describeProcess(task_, Detail::Smaps, target_);
   }
+}
 
-  std::vector<std::string> stuck;
-  for (const pid_t id : process.stuckThreads()) stuck.push_back(std::to_string(id));
-  if (!stuck.empty()) {
-    target_.missingThreads =
-        fmt::format("Thread {} did not stop, being busy in the kernel", listed(stuck, 5));
+// They ran none of the program's code during the copy, so registers that come late are right.
+void Attempt::addStuckThreads(StoppedProcess& process) {
+  std::vector<pid_t> stuck = process.stuckThreads();
+  for (Thread& thread : process.awaitStuckThreads()) {
+    if (std::erase(stuck, thread.id()) != 0) target_.threads.push_back(std::move(thread));
   }
-  isFrozen_ = process.isJobStopped() || !stuck.empty();
+  if (stuck.empty()) return;
+  target_.missingThreads = threadsCalled(stuck) + " did not stop, being busy in the kernel";
+  isFrozen_ = true;
 }
 
 std::unique_ptr<Clone> Attempt::makeClone(StoppedProcess& process) {
   constexpr int kMostFailedForks = 20;
-  if (target_.missingThreads) refuseFork(target_.pid, "one of its threads is stuck in the kernel");
-  requireForkable(target_);
-  std::unique_ptr<Clone> clone = Clone::make(process, target_, gadgets_);
+  // It may hold the lock on the address space, and the clone would wait for that.
+  const bool anyIsStuck = !process.stuckThreads().empty();
+  // A clone cannot be given up halfway.
+  if (Clock::now() + foreseenForClone_ > process.releaseTime()) throw OutOfTime();
+  std::unique_ptr<Clone> clone = anyIsStuck ? nullptr : Clone::make(process, target_, gadgets_);
   if (!clone && ++failedForks_ == kMostFailedForks) {
-    refuseFork(target_.pid, "none of its threads was at a point where it could safely be borrowed");
+    refuseFork(target_.pid,
+               anyIsStuck ? "one of its threads is stuck in the kernel"
+                          : "none of its threads was at a point where it could safely be borrowed");
   }
   return clone;
 }
 
-bool Attempt::copyFromClone(const Clone& clone) {
+bool Attempt::copyFromClone() {
   const bool isWhole = correctUseFromClone(
-      target_.regions, parseMaps(readFile(procPath(clone.pid(), "smaps")).value_or("")));
-  if (isWhole) copiers_.back().copy(clone.pid(), target_, isInheritedByFork);
-  if (isDead(taskState(clone.pid())) || (!isWhole && needsSmapsInPause_)) {
+      target_.regions, parseMaps(readFile(procPath(clone_->pid(), "smaps")).value_or("")));
+  if (isWhole) copiers_.back().copy(clone_->pid(), target_, isInheritedByFork);
+  if (isDead(taskState(clone_->pid())) || (!isWhole && needsSmapsInPause_)) {
     throw Error(
         "the clone of pid {} was killed, or lacks part of its memory. Try again without --fork.",
         target_.pid);

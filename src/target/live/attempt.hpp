@@ -5,6 +5,7 @@
 
 #include "target/live/capture.hpp"
 #include "target/live/fork/clone.hpp"
+#include "target/live/pause.hpp"
 #include "target/live/process_memory.hpp"
 
 namespace memwalk {
@@ -23,15 +24,21 @@ class Attempt {
   bool isLast() const;
 
  private:
-  enum class Outcome { BadMoment, TooLong, Copied };
+  enum class Outcome {
+    Copied,
+    Disturbed,  // a sleeper woke: begin again within this pause
+    BadMoment,  // let the process run for a while first
+  };
 
-  Duration timeLeft() const;
-  [[noreturn]] void failTooLong(const std::string& how) const;
+  Duration timeLeft() const { return pause_.longest - paused_; }
+  [[noreturn]] void failTooLong(const std::string& how, Duration needed) const;
   bool tryToCopy();
-  Outcome pauseAndCopy(ImageCopier::Deadline deadline, std::unique_ptr<Clone>& clone);
-  void describe(const StoppedProcess& process, bool willFork);
+  Outcome pauseAndCopy();
+  Outcome settleAndCopy(Pause& pause, Pause::OnWaking onWaking);
+  void describe(bool willFork);
+  void addStuckThreads(StoppedProcess& process);
   std::unique_ptr<Clone> makeClone(StoppedProcess& process);
-  bool copyFromClone(const Clone& clone);
+  bool copyFromClone();
 
   const CopyOptions& options_;
   const PauseOptions& pause_;
@@ -41,8 +48,10 @@ class Attempt {
   pid_t task_;
   ProcessMemory memory_;
   Gadgets gadgets_;
-  std::vector<ImageCopier> copiers_;  // for the pause, and for a clone
+  std::vector<ImageCopier> copiers_;  // with --fork: for what a clone lacks, and for the rest
+  std::unique_ptr<Clone> clone_;
   Duration foreseen_{};
+  Duration foreseenForClone_{};  // a part of that
   Duration lastPause_{};
   bool isFrozen_ = false;
   bool needsSmapsInPause_ = false;

@@ -7,15 +7,16 @@
 #include "base/progress.hpp"
 #include "target/live/attempt.hpp"
 #include "target/live/fork/fork_check.hpp"
+#include "target/live/fork/seccomp_check.hpp"
 #include "target/live/proc_fs.hpp"
 
 namespace memwalk {
 
-void requireForkable(const Target& outline) {
-  if (const auto reason =
-          whyNotFork(ForkFacts::gather(requireLivingThread(outline.pid), outline))) {
-    refuseFork(outline.pid, *reason);
-  }
+Gadgets requireForkable(const Target& outline) {
+  requireHarmlessFork(outline);
+  const Gadgets gadgets = Gadgets::find(requireLivingThread(outline.pid), outline);
+  requireSeccompAllowsFork(outline, gadgets);
+  return gadgets;
 }
 
 pid_t requireProcess(pid_t pid) {

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "target/live/fork/gadgets.hpp"
 #include "target/live/image_copier.hpp"
 #include "target/memory.hpp"
 #include "target/target.hpp"
@@ -10,8 +11,10 @@
 namespace memwalk {
 
 struct PauseOptions {
-  bool fork = false;                                // copy from a clone, after the pause
-  std::optional<std::chrono::nanoseconds> longest;  // all pauses together
+  static constexpr std::chrono::hours kUnbounded{24};
+
+  bool fork = false;                                           // copy from a clone, after the pause
+  std::chrono::nanoseconds longest = std::chrono::seconds(2);  // all pauses together
 };
 
 // The copy would take longer than PauseOptions::longest, or did and was given up.
@@ -42,11 +45,11 @@ class ConsistencyCheck {
 // Returns the process's id.
 pid_t requireProcess(pid_t pid);
 
-// Stops every thread, copies what the process has written, and resumes it. Throws Error.
+// Holds every thread still, copies what the process has written, and resumes it. Throws Error.
 Target captureProcess(pid_t pid, const CopyOptions& options, const PauseOptions& pause,
                       ConsistencyCheck& check);
 
 // Throws the Error with which a capture by fork would be refused before it began.
-void requireForkable(const Target& outline);
+Gadgets requireForkable(const Target& outline);
 
 }  // namespace memwalk

@@ -1,6 +1,5 @@
 #include "target/live/image_copier.hpp"
 
-#include <atomic>
 #include <mutex>
 
 #include "base/parallel.hpp"
@@ -74,8 +73,8 @@ std::vector<PageRun> ImageCopier::findRunsToCopy(const std::vector<const Region*
   return wanted;
 }
 
-bool ImageCopier::copy(pid_t task, const Target& target, const RegionFilter& chosen,
-                       Deadline deadline) {
+void ImageCopier::copy(pid_t task, const Target& target, const RegionFilter& chosen,
+                       const std::stop_token& stop) {
   pages_.clear();
   copied_.clear();
   gaps_.clear();
@@ -91,6 +90,7 @@ bool ImageCopier::copy(pid_t task, const Target& target, const RegionFilter& cho
   }
   const ProcessMemory memory(task, target.arch->wordBytes);
   for (const Range range : RangeSet(std::move(ranges))) {
+    if (stop.stop_requested()) return;
     const std::vector<PageRun> runs = memory.pages(range);
     pages_.insert(pages_.end(), runs.begin(), runs.end());
   }
@@ -102,9 +102,8 @@ bool ImageCopier::copy(pid_t task, const Target& target, const RegionFilter& cho
   store_.resize(batches.empty() ? 0 : batches.back().offset + batches.back().bytes);
 
   std::mutex gapsLock;
-  std::atomic<bool> late = false;
   parallelFor(batches.size(), [&](size_t position) {
-    if (std::chrono::steady_clock::now() > deadline) return late.store(true);
+    if (stop.stop_requested()) return;
     const Batch& batch = batches[position];
     store_.write(batch.offset, batch.bytes, [&](std::byte* into) {
       for (const Range failed : memory.copy(batch.runs, into)) {
@@ -114,7 +113,6 @@ bool ImageCopier::copy(pid_t task, const Target& target, const RegionFilter& cho
       }
     });
   });
-  return !late;
 }
 
 void ImageCopier::handOver(Image::Parts& image) {

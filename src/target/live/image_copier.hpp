@@ -1,7 +1,7 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
+#include <stop_token>
 
 #include "base/error.hpp"
 #include "target/live/copy_store.hpp"
@@ -27,14 +27,13 @@ uint64_t expectedCopyBytes(pid_t task, const CopyOptions& options);
 class ImageCopier {
  public:
   using RegionFilter = std::function<bool(const Region&)>;
-  using Deadline = std::chrono::steady_clock::time_point;
 
   ImageCopier(uint64_t expectedBytes, const CopyOptions& options);
 
   // Copies the chosen regions of `target`, as `task` has them now, in place of any earlier copy.
-  // Returns false if it gave up.
-  bool copy(pid_t task, const Target& target, const RegionFilter& chosen = {},
-            Deadline deadline = Deadline::max());
+  // If it is told to stop, what it has is of no use.
+  void copy(pid_t task, const Target& target, const RegionFilter& chosen = {},
+            const std::stop_token& stop = {});
 
   // Gives `target` its image and its pages: what the copiers have, and the modules' files.
   static void assemble(pid_t task, std::span<ImageCopier> copiers, Target& target);

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -11,20 +12,36 @@
 
 namespace memwalk {
 
-// Holds every thread of a process still, for as long as it lives.
+// Threads could not be held any longer, and have been released.
+class OutOfTime : public std::exception {};
+
+// Holds threads of a process still, until they are released or it is destroyed.
 //
 // Nothing here needs undoing if we are killed: no signal is sent, no ptrace option is set, and a
-// signal that a thread was about to take stays with the kernel. Use it from one thread, and let
-// that thread end: only that releases a thread which never came to a stop.
+// signal that a thread was about to take stays with the kernel. Use it within runOnTracerThread.
+// Whatever stops a thread throws Error if the process cannot be traced or exits, and OutOfTime if
+// the threads could otherwise not all be running again in time.
 class StoppedProcess {
  public:
-  // Throws Error if the process cannot be traced, or exits.
-  explicit StoppedProcess(pid_t pid, std::optional<pid_t> onlyThread = {});
+  using Clock = std::chrono::steady_clock;
+
+  // The time from the first stop to the release is at most `longest`, and is added to `paused`.
+  StoppedProcess(pid_t pid, std::chrono::nanoseconds longest, std::chrono::nanoseconds& paused)
+      : pid_(pid), longest_(longest), paused_(paused) {}
   StoppedProcess(const StoppedProcess&) = delete;
   StoppedProcess& operator=(const StoppedProcess&) = delete;
-  ~StoppedProcess() { release(); }
+  ~StoppedProcess();
+
+  // Stops every thread that is not held yet, but for those in `except`.
+  void stopAll(const std::set<pid_t>& except = {});
+  void stopOne(pid_t thread);
+  // Traces a thread without waking it, so that it stops if a signal does. Call releaseAnyStopped
+  // often after the release, until the tracer thread ends.
+  void guard(pid_t thread);
 
   std::vector<Thread> threads() const;
+  bool holdsAny() const { return start_.has_value(); }
+  bool tracesAny() const { return !tracees_.empty(); }
   // Threads that are stuck in the kernel. They run no code of the target's, but give no registers.
   std::vector<pid_t> stuckThreads() const;
   // It was stopped before we came, and must not run.
@@ -32,33 +49,54 @@ class StoppedProcess {
   // Throws Error if it was killed while we held it.
   void requireAlive() const;
 
+  // When the release must begin.
+  Clock::time_point releaseTime() const;
+  void requireTimeLeft();
+
   // Lets `threads` run for a moment, and stops them again.
   void nudge(std::span<const pid_t> threads, std::chrono::microseconds moment);
 
   bool isAboutToTakeSignal(pid_t thread) const { return tracees_.at(thread).signal != 0; }
   void discardSignal(pid_t thread) { tracees_.at(thread).signal = 0; }
+  // Gives a stopped thread these general registers. Returns false if it is gone.
+  bool restore(const Thread& thread);
   // Resumes one thread until it next stops. Returns that stop's signal, and its ptrace event in the
   // byte above. Throws Error if it exits, or does not stop.
   int advance(pid_t thread, __ptrace_request request);
 
+  void release();
+  // After the release: lets go of the guarded and stuck threads that have stopped since, and
+  // returns them as they were.
+  std::vector<Thread> releaseAnyStopped();
+  // After the release: waits a little for the stuck threads, and returns those that stopped.
+  std::vector<Thread> awaitStuckThreads();
+
  private:
   struct Tracee {
-    std::optional<Thread> thread;  // once it has stopped
-    int signal = 0;                // that it was about to take
+    std::optional<Thread> thread;   // once it has stopped
+    Clock::time_point interrupted;  // the epoch for one that is only guarded
+    int signal = 0;                 // that it was about to take
     bool jobStopped = false;
     bool stuck = false;
     int stop = 0;
+
+    bool isStopping() const { return !thread && interrupted != Clock::time_point(); }
   };
 
-  void stopAll();
-  bool seizeNewThreads();
+  // Returns false if there was nothing to do.
+  bool interrupt(pid_t id);
   void awaitStops();
-  // Returns false if the thread is gone.
-  static bool poll(pid_t id, Tracee& tracee, std::chrono::nanoseconds waited);
-  void release();
+  // These three return false if the thread is gone.
+  static bool poll(pid_t id, Tracee& tracee);
+  static bool pollAndRepair(pid_t id, Tracee& tracee);
+  bool checkOnSlowThread(pid_t id, Tracee& tracee) const;
+  static void detach(pid_t id, const Tracee& tracee);
 
   pid_t pid_;
-  std::optional<pid_t> onlyThread_;
+  std::chrono::nanoseconds longest_;
+  std::chrono::nanoseconds& paused_;
+  std::optional<Clock::time_point> start_;  // while any thread is held
+  std::set<pid_t> leftRunning_;
   std::map<pid_t, Tracee> tracees_;
 };
 

@@ -1,11 +1,11 @@
 #include "target/live/tracee.hpp"
 
 #include <elf.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
+#include <unistd.h>
 
 #include <array>
-#include <cerrno>
 
 #include "base/error.hpp"
 
@@ -49,12 +49,12 @@ std::optional<Thread> readStoppedThread(pid_t id) {
   return Thread(id, *arch, std::move(registers));
 }
 
-void undoInterruption(const Thread& thread) {
-  if (!thread.syscall() || thread.syscallResult() != -EINTR) return;
-  // An interrupted close has released its descriptor, which may be somebody else's by now.
-  if (thread.syscall() == thread.arch().syscalls.close) return;
-  constexpr intptr_t kRestartUnlessHandled = -514;  // the kernel's -ERESTARTNOHAND
-  ptrace(PTRACE_POKEUSER, thread.id(), offsetof(user_regs_struct, rax), kRestartUnlessHandled);
+bool dispatchesOwnCalls(pid_t thread) {
+  constexpr auto kGetDispatchConfiguration = 0x4211;
+  std::array<uint64_t, 4> configuration{};
+  return syscall(SYS_ptrace, kGetDispatchConfiguration, thread, sizeof configuration,
+                 configuration.data()) == 0 &&
+         configuration.front() != 0;
 }
 
 }  // namespace memwalk

@@ -13,6 +13,9 @@ namespace memwalk {
 
 // The signal of a system-call stop, under PTRACE_O_TRACESYSGOOD.
 inline constexpr int kSyscallStop = SIGTRAP | 0x80;
+// The kernel's -ERESTARTNOHAND. As the result of a call, it has the call made again, or else turns
+// into EINTR if a signal handler runs first.
+inline constexpr int64_t kRestartUnlessHandled = -514;
 
 // Returns whether it worked; errno says why not.
 bool traceRequest(__ptrace_request request, pid_t thread, uintptr_t data = 0);
@@ -26,8 +29,7 @@ std::optional<Thread> readStoppedThread(pid_t id);
 // Quicker: only its general ones.
 std::optional<Thread> glanceAtStoppedThread(pid_t id);
 
-// Any ptrace stop makes epoll_wait, sigtimedwait and a few more fail with EINTR. This has the
-// kernel restart the call instead, unless a signal handler runs, which is when EINTR is due.
-void undoInterruption(const Thread& thread);
+// Wine's way of catching system calls. Before Linux 6.4 this is always false.
+bool dispatchesOwnCalls(pid_t thread);
 
 }  // namespace memwalk

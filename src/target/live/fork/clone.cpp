@@ -1,8 +1,5 @@
 #include "target/live/fork/clone.hpp"
 
-#include <linux/close_range.h>
-#include <sched.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,11 +8,14 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "target/live/calls/sleeper.hpp"
+#include "target/live/capture.hpp"
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/injection.hpp"
 #include "target/live/outline.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
+#include "target/live/tracer_thread.hpp"
 
 namespace memwalk {
 
@@ -30,8 +30,8 @@ void dropDescriptors(pid_t clone, const Gadgets& gadgets, Address exitStack) {
            change.si_code == CLD_TRAPPED;
   };
   const std::optional<Thread> thread = stops() ? glanceAtStoppedThread(clone) : std::nullopt;
-  if (!thread || !writeGeneralRegisters(poisedToCall(*thread, gadgets, exitStack, SYS_close_range,
-                                                     {0, UINT32_MAX, CLOSE_RANGE_UNSHARE})))
+  if (!thread ||
+      !writeGeneralRegisters(poisedToCall(*thread, gadgets, exitStack, InjectedCall::closeAll())))
     return;
   // To the call, and through it.
   if (traceRequest(PTRACE_SYSCALL, clone) && stops() && traceRequest(PTRACE_SYSCALL, clone))
@@ -44,10 +44,7 @@ std::unique_ptr<Clone> Clone::make(StoppedProcess& process, const Target& target
                                    const Gadgets& gadgets) {
   std::optional<Injection> injection = Injection::prepare(process, target, gadgets);
   if (!injection) return nullptr;
-  // With no exit signal, the process gets no SIGCHLD and its own wait() does not see the clone.
-  // With no copy of the descriptors, a socket that it closes meanwhile is really closed.
-  const auto result =
-      injection->call(target.arch->syscalls.clone, {CLONE_FILES, injection->exitStack().value});
+  const auto result = injection->call(InjectedCall::clone(*target.arch, injection->exitStack()));
   if (!result) return nullptr;
   if (result->value < 0) {
     const int error = static_cast<int>(-result->value);
@@ -74,41 +71,64 @@ Clone::~Clone() {
   if (!removed_) remove(ignored);
 }
 
-bool Clone::remove(std::chrono::nanoseconds& paused) {
-  removed_ = true;
-  kill(pid_, SIGKILL);
+void Clone::kill() const {
+  ::kill(pid_, SIGKILL);
   // If we may trace it but not kill it, it exits by itself once it runs.
   for (int status = 0; waitpid(pid_, &status, __WALL) == pid_ && WIFSTOPPED(status);) {
     traceRequest(PTRACE_CONT, pid_);
   }
-  constexpr int kMostTries = 50;
-  for (int tries = 0; tries < kMostTries; ++tries) {
-    try {
-      if (taskState(pid_) != 'Z' ||
-          reapInParent(tries == 0 && processOf(borrowed_) == parent_, paused))
-        return true;
-    } catch (const Error&) {
-      if (tries > 0) break;  // not just that thread has exited, or the process runs another program
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return taskState(pid_) != 'Z';
 }
 
-bool Clone::reapInParent(bool bySameThread, std::chrono::nanoseconds& paused) {
-  const Target now = outlineProcess(parent_, Detail::Maps);
-  const auto start = std::chrono::steady_clock::now();
-  bool called = false;
-  {
-    StoppedProcess process(parent_, bySameThread ? std::optional(borrowed_) : std::nullopt);
-    if (std::optional<Injection> injection = Injection::prepare(process, now, gadgets_)) {
-      called = injection
-                   ->call(now.arch->syscalls.wait4,
-                          {static_cast<uint64_t>(pidForParent_), 0, __WALL | WNOHANG})
-                   .has_value();
+bool Clone::remove(std::chrono::nanoseconds& paused) {
+  using namespace std::chrono_literals;
+  constexpr int kMostTries = 50;
+  removed_ = true;
+  const auto until = std::chrono::steady_clock::now() + 10s;
+  const auto timeLeft = [&] { return until - std::chrono::steady_clock::now(); };
+  while (!isDead(taskState(pid_)) && timeLeft() > 0s) std::this_thread::sleep_for(1ms);
+  for (int tries = 0, errors = 0; tries < kMostTries && errors < 2 && timeLeft() > 0s; ++tries) {
+    if (taskState(pid_) != 'Z') break;
+    try {
+      const Target parent = outlineProcess(parent_, Detail::Maps);
+      for (const pid_t thread : findReapers(*parent.arch, timeLeft())) {
+        if (reapIn(thread, parent, paused)) return true;
+      }
+    } catch (const Error&) {
+      ++errors;  // that thread has exited, or the process has, or it runs another program
     }
+    std::this_thread::sleep_for(1ms);
   }
-  paused += std::chrono::steady_clock::now() - start;
+  return taskState(pid_) == 'X';
+}
+
+// A few threads that can be stopped now without harm. If all are sleepers, the first to wake.
+std::vector<pid_t> Clone::findReapers(const Arch& arch, std::chrono::nanoseconds patience) const {
+  constexpr size_t kMostReapers = 8;
+  std::vector<pid_t> threads = numberedEntries(procPath(parent_, "task"));
+  std::ranges::stable_partition(threads, [&](pid_t id) { return id == borrowed_; });
+  std::vector<pid_t> reapers;
+  std::vector<Sleeper> sleepers;
+  for (const pid_t id : threads) {
+    if (std::optional<Sleeper> sleeper = Sleeper::find(id, arch)) {
+      sleepers.push_back(std::move(*sleeper));
+    } else if (!isDead(taskState(id))) {
+      reapers.push_back(id);
+    }
+    if (reapers.size() == kMostReapers) break;
+  }
+  if (!reapers.empty() || sleepers.empty()) return reapers;
+  const std::optional<pid_t> woken = awaitWaking(sleepers, patience);
+  return woken ? std::vector{*woken} : std::vector<pid_t>();
+}
+
+bool Clone::reapIn(pid_t thread, const Target& parent, std::chrono::nanoseconds& paused) const {
+  bool called = false;
+  runOnTracerThread([&] {
+    StoppedProcess process(parent_, PauseOptions::kUnbounded, paused);
+    process.stopOne(thread);
+    std::optional<Injection> injection = Injection::prepare(process, parent, gadgets_);
+    called = injection && injection->call(InjectedCall::reap(*parent.arch, pidForParent_));
+  });
   return called;
 }
 

@@ -8,8 +8,8 @@
 
 namespace memwalk {
 
-// A copy-on-write copy of a process, which is its child and never runs its code. Use it from the
-// thread that stopped the process.
+// A copy-on-write copy of a process, which is its child and never runs its code. It exits by itself
+// when the tracer thread that made it ends.
 class Clone {
  public:
   // Null if it cannot be made at this moment. Throws Error if the kernel refuses.
@@ -18,19 +18,22 @@ class Clone {
 
   Clone(const Clone&) = delete;
   Clone& operator=(const Clone&) = delete;
-  // Removes it if need be. The process must no longer be held.
+  // Removes it if need be.
   ~Clone();
 
   pid_t pid() const { return pid_; }
 
-  // Kills it, and stops a thread once more to have it wait for the zombie. Adds that pause to
-  // `paused`. Returns whether the zombie is gone.
+  // On the thread that made it, once the process is released.
+  void kill() const;
+  // After that thread has ended: stops one thread of the process to have it wait for the zombie.
+  // Adds that pause to `paused`. Returns whether the zombie is gone.
   bool remove(std::chrono::nanoseconds& paused);
 
  private:
   Clone(pid_t parent, pid_t borrowed, const Gadgets& gadgets, pid_t pid, pid_t pidForParent);
 
-  bool reapInParent(bool bySameThread, std::chrono::nanoseconds& paused);
+  std::vector<pid_t> findReapers(const Arch& arch, std::chrono::nanoseconds patience) const;
+  bool reapIn(pid_t thread, const Target& parent, std::chrono::nanoseconds& paused) const;
 
   pid_t parent_;
   pid_t borrowed_;  // the thread that made it

@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "base/units.hpp"
 #include "target/live/memory_budget.hpp"
+#include "target/live/outline.hpp"
 #include "target/live/proc_fs.hpp"
 
 namespace memwalk {
@@ -31,10 +32,10 @@ uint64_t commitHeadroom() {
 ForkFacts ForkFacts::ofThread(pid_t thread) {
   const ProcFields status = ProcFields::statusOf(thread);
   return {
-      .seccomp = status.number("Seccomp").value_or(0) != 0,
       .shadowStack = status.text("x86_Thread_features").find("shstk") != std::string_view::npos,
       .startsPidNamespace =
           readLink(procPath(thread, "ns/pid")) != readLink(procPath(thread, "ns/pid_for_children")),
+      .pinnedBytes = status.number("VmPin").value_or(0),
       .privateBytes = status.number("RssAnon").value_or(0) + status.number("VmPTE").value_or(0)};
 }
 
@@ -52,9 +53,10 @@ ForkFacts ForkFacts::gather(pid_t task, const Target& target) {
 }
 
 std::optional<std::string> whyNotFork(const ForkFacts& facts) {
-  if (facts.seccomp) {
-    return "it runs under a seccomp filter, as in Docker by default, which might kill it for the "
-           "injected call";
+  // A fork copies them during the pause. Before Linux 5.9 it can part the process from them.
+  if (facts.pinnedBytes != 0) {
+    return fmt::format("{} of its memory is pinned for a device or for io_uring (VmPin)",
+                       formatBytes(facts.pinnedBytes));
   }
   if (facts.shadowStack) return "it has a shadow stack, which forbids the injected return";
   if (facts.userFaults)
@@ -74,6 +76,11 @@ std::optional<std::string> whyNotFork(const ForkFacts& facts) {
         formatBytes(facts.committed), formatBytes(facts.commitHeadroom));
   }
   return std::nullopt;
+}
+
+void requireHarmlessFork(const Target& target) {
+  if (const auto reason = whyNotFork(ForkFacts::gather(requireLivingThread(target.pid), target)))
+    refuseFork(target.pid, *reason);
 }
 
 void refuseFork(pid_t pid, const std::string& reason) {

@@ -9,11 +9,11 @@ namespace memwalk {
 
 // What decides whether a process can be cloned without harm.
 struct ForkFacts {
-  bool seccomp = false;
   bool shadowStack = false;
   bool userFaults = false;
   bool startsPidNamespace = false;  // its next child would be the first process of one
   bool oldKernel = false;
+  uint64_t pinnedBytes = 0;
   uint64_t privateBytes = 0;  // resident, page tables included
   uint64_t headroom = UINT64_MAX;
   uint64_t committed = 0;
@@ -27,6 +27,9 @@ struct ForkFacts {
 
 // The reason, as a clause.
 std::optional<std::string> whyNotFork(const ForkFacts& facts);
+
+// Throws Error if whyNotFork has a reason. `target` has its regions' use.
+void requireHarmlessFork(const Target& target);
 
 [[noreturn]] void refuseFork(pid_t pid, const std::string& reason);
 

@@ -2,8 +2,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -12,6 +10,7 @@
 #include "target/live/access.hpp"
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/region_use.hpp"
+#include "target/live/fork/seccomp_check.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/process_memory.hpp"
 #include "target/live/tracee.hpp"
@@ -68,15 +67,6 @@ std::optional<Address> findRoomOnStack(const Thread& thread, const Target& targe
   return grows ? std::optional(stack.start - kPageBytes) : std::nullopt;
 }
 
-// Wine's way of catching system calls. Before Linux 6.4 only trying tells: see runToEndOfCall.
-bool dispatchesOwnCalls(const Thread& thread) {
-  constexpr auto kGetDispatchConfiguration = 0x4211;
-  std::array<uint64_t, 4> configuration{};
-  return syscall(SYS_ptrace, kGetDispatchConfiguration, thread.id(), sizeof configuration,
-                 configuration.data()) == 0 &&
-         configuration.front() != 0;
-}
-
 }  // namespace
 
 std::optional<Injection> Injection::prepare(StoppedProcess& process, const Target& target,
@@ -87,8 +77,8 @@ std::optional<Injection> Injection::prepare(StoppedProcess& process, const Targe
     const ProcessMemory memory(thread.id(), target.arch->wordBytes);
     const std::optional<Address> room = findRoomOnStack(thread, target, memory);
     if (room && &thread.arch() == target.arch && !process.isAboutToTakeSignal(thread.id()) &&
-        !isInRestartableSequence(thread, memory) && !dispatchesOwnCalls(thread) &&
-        !whyNotFork(ForkFacts::ofThread(thread.id()))) {
+        !isInRestartableSequence(thread, memory) && !dispatchesOwnCalls(thread.id()) &&
+        !whyNotFork(ForkFacts::ofThread(thread.id())) && !whySeccompForbidsFork(thread, gadgets)) {
       return Injection(process, std::move(thread), *room, gadgets);
     }
   }
@@ -124,8 +114,9 @@ void Injection::setSignalMask(uint64_t mask) const {
   require(ptrace(PTRACE_SETSIGMASK, thread_.id(), sizeof mask, &mask) == 0);
 }
 
-std::optional<Injection::Result> Injection::call(int64_t number,
-                                                 std::array<uint64_t, 4> arguments) {
+std::optional<Injection::Result> Injection::call(const InjectedCall& wanted) {
+  // Only now are all its arguments known.
+  if (whySeccompForbids(thread_, gadgets_, {&wanted, 1})) return std::nullopt;
   std::vector<std::byte> overwritten(frames_.bytes.size());
   require(memory_.readAt(frames_.start.value, overwritten) == overwritten.size());
   require(memory_.writeAt(frames_.start.value, frames_.bytes));
@@ -135,7 +126,7 @@ std::optional<Injection::Result> Injection::call(int64_t number,
 
   // Signals are blocked so that a child can run no handler. Only a thread that is already on its
   // way to sigreturn would unblock them without us.
-  const Thread poised = poisedToCall(thread_, gadgets_, frames_.resumeStack, number, arguments);
+  const Thread poised = poisedToCall(thread_, gadgets_, frames_.resumeStack, wanted);
   Thread returning = poised;
   returning.setGeneralRegister(thread_.arch().registers.programCounter, gadgets_.sigreturn.value);
   returning.setGeneralRegister(thread_.arch().registers.stackPointer, frames_.resumeFrame.value);
@@ -148,7 +139,7 @@ std::optional<Injection::Result> Injection::call(int64_t number,
 
   require(writeGeneralRegisters(returning));
   setSignalMask(signalMask_);
-  require(writeGeneralRegisters(thread_));
+  require(process_->restore(thread_));
   require(memory_.writeAt(frames_.start.value, overwritten));
   return result;
 }

@@ -27,7 +27,7 @@ class Injection {
   Address exitStack() const { return frames_.exitStack; }
 
   // Nothing if a signal got in the way. Throws Error if the process exits.
-  std::optional<Result> call(int64_t number, std::array<uint64_t, 4> arguments);
+  std::optional<Result> call(const InjectedCall& wanted);
 
  private:
   Injection(StoppedProcess& process, Thread thread, Address room, const Gadgets& gadgets);

@@ -47,7 +47,7 @@ Thread withCallRepeated(Thread thread) {
   if (!thread.isBlocked() || thread.syscallResult() == -EINTR) return thread;
   thread.setGeneralRegister(arch.registers.syscallResult, *thread.syscall());
   thread.setGeneralRegister(arch.registers.programCounter,
-                            thread.programCounter().value - arch.injection.callInstructionBytes);
+                            thread.programCounter().value - arch.injection.callInstruction.size());
   return thread;
 }
 
@@ -92,7 +92,7 @@ ReturnFrames ReturnFrames::build(Address top, const Thread& thread, uint64_t sig
   legacy.resize(arch.injection.legacyFloatBytes);
   const Address vectorState = push(legacy, 1);
 
-  const Thread exiting = poisedToCall(thread, gadgets, {}, arch.syscalls.exit, {});
+  const Thread exiting = poisedToCall(thread, gadgets, {}, InjectedCall::exit(arch));
   frames.exitStack = push(chainTo(exiting, ~uint64_t{0}, {}, gadgets), 16);
   frames.resumeStack =
       push(chainTo(withCallRepeated(thread), signalMask, vectorState, gadgets), 16);
@@ -100,15 +100,13 @@ ReturnFrames ReturnFrames::build(Address top, const Thread& thread, uint64_t sig
   return frames;
 }
 
-Thread poisedToCall(Thread thread, const Gadgets& gadgets, Address stack, int64_t number,
-                    std::array<uint64_t, 4> arguments) {
+Thread poisedToCall(Thread thread, const Gadgets& gadgets, Address stack,
+                    const InjectedCall& call) {
   const Arch& arch = thread.arch();
   thread.setGeneralRegister(arch.registers.programCounter, gadgets.call.value);
   thread.setGeneralRegister(arch.registers.stackPointer, stack.value);
-  thread.setGeneralRegister(arch.registers.syscallResult, number);
-  thread.setGeneralRegister(arch.registers.syscallNumber, -1);  // so that nothing is restarted
-  for (size_t i = 0; i < arguments.size(); ++i)
-    thread.setGeneralRegister(arch.syscalls.arguments[i], arguments[i]);
+  // It is in no call, so nothing is restarted. The number goes where the result will be.
+  thread.setSyscall(-1, call.arguments, call.number);
   return thread;
 }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "target/live/fork/gadgets.hpp"
+#include "target/live/fork/injected_call.hpp"
 #include "target/thread.hpp"
 
 namespace memwalk {
@@ -26,7 +27,6 @@ struct ReturnFrames {
 };
 
 // `thread`, as it must be to make a system call by way of the call gadget.
-Thread poisedToCall(Thread thread, const Gadgets& gadgets, Address stack, int64_t number,
-                    std::array<uint64_t, 4> arguments);
+Thread poisedToCall(Thread thread, const Gadgets& gadgets, Address stack, const InjectedCall& call);
 
 }  // namespace memwalk

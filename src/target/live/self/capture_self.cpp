@@ -30,7 +30,8 @@ void helpParent(const Channel& channel, pid_t parent, const CopyOptions& options
   bool needsLeave = !File::open(procPath(parent, "mem"));
   if (!channel.sendValue(needsLeave) || !channel.receiveValue(needsLeave)) return;
   try {
-    const Target target = captureProcess(parent, options, {}, check);
+    const Target target =
+        captureProcess(parent, options, {.longest = PauseOptions::kUnbounded}, check);
     NewFile copy(fileForCopy(target, options), "the copy of this process");
     writeSnapshot(target, copy);
     channel.send(asBytes("copied"), copy.file());

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "target/live/calls/remainder.hpp"
+#include "target/live/tracee_memory.hpp"
+
+// A thread may be running in the middle of a long write when it is told to stop, and nothing shows
+// that beforehand. The write then returns short. The rest may take hours to go, and the result must
+// be right even if memwalk is killed, so the thread finishes by itself: it runs a routine of a few
+// instructions that makes the remaining calls, adds up their results and returns as the first call
+// would have. The routine lies in the unused end of the vDSO or of the loader's code, and its
+// variables lie below the thread's red zone, as a signal frame would.
+namespace memwalk {
+
+// Where the scratch words of a Remainder for `thread` will lie.
+Address remainderScratch(const Thread& thread);
+
+// `thread` is just leaving `call`, which was cut short. Gives the registers with which it does the
+// rest, or returns short if a signal handler runs first. Nothing if there is no room for that.
+std::optional<Thread> enterRemainderRoutine(const Thread& thread, const BlockingCall& call,
+                                            const Remainder& rest, const TraceeMemory& memory);
+
+// If `thread` is just leaving a call that the routine made and that did something, gives it as it
+// would be leaving the program's own call, with all that has been done so far as the result.
+std::optional<Thread> leaveRemainderRoutine(const Thread& thread, const Memory& memory);
+
+}  // namespace memwalk

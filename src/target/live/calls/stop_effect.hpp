@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+
+#include "target/live/calls/blocking_call.hpp"
+
+namespace memwalk {
+
+// What stopping a thread does to the call that it sleeps in, even if that call is then restarted.
+struct StopEffect {
+  enum class Transfer {
+    Unharmed,
+    CutShort,   // it returns what it has done so far, and we cannot tell that from its proper end
+    Resumable,  // the same, but a call that was not stopped would have done all that was asked
+  };
+
+  Transfer transfer = Transfer::Unharmed;
+  std::optional<std::chrono::nanoseconds> timeout;  // that starts again
+  int64_t timedOutResult = 0;
+};
+
+StopEffect effectOfStop(const BlockingCall& call, pid_t thread, const Memory& memory);
+
+// A timeval or a timespec in the target: seconds, and then a fraction of the same width.
+struct TimeLayout {
+  unsigned fieldBytes;
+  std::chrono::nanoseconds fraction;
+
+  TimeLayout(BlockingCall::TimeUnit unit, unsigned wordBytes);
+  // Nothing for a null pointer, and for a time so long that it never comes.
+  std::optional<std::chrono::nanoseconds> read(Address at, const Memory& memory) const;
+  std::vector<std::byte> encode(std::chrono::nanoseconds time) const;
+};
+
+}  // namespace memwalk

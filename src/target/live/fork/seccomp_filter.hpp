@@ -1,0 +1,24 @@
+#pragma once
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace memwalk {
+
+using SeccompFilter = std::vector<sock_filter>;
+
+// All the filters of a stopped thread. Nothing if they cannot be read: that needs CAP_SYS_ADMIN,
+// and we must have no filter ourselves.
+std::optional<std::vector<SeccompFilter>> readSeccompFilters(pid_t thread);
+
+// Runs the classic BPF program as the kernel would, and returns its verdict. One that the kernel
+// would have rejected gives SECCOMP_RET_KILL_THREAD.
+uint32_t runSeccompFilter(std::span<const sock_filter> filter, const seccomp_data& call);
+
+}  // namespace memwalk
