@@ -1,6 +1,7 @@
 #include "cli/inquiry.hpp"
 #include "inspect/overview_question.hpp"
 #include "inspect/pictures.hpp"
+#include "target/live/exec_retry.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -18,11 +19,14 @@ int answerInFull(Inquiry& inquiry) {
 
 // What /proc says is an answer too, if a better one would take too long a pause.
 int answerForProcess(pid_t pid, bool quick, Inquiry& inquiry) {
-  Target outline = outlineProcess(pid, Detail::Smaps);
-  addLimits(requireLivingThread(pid), outline);
+  Target outline;
+  retryAcrossExec(pid, [&] {
+    outline = outlineProcess(pid, Detail::Smaps);
+    addLimits(requireLivingThread(pid), outline);
+    if (inquiry.subjectOptions.pause.fork && !quick) requireForkable(outline);
+  });
   OverviewReport report = answerOverviewFromOutside(outline, inquiry.words());
   if (!quick) {
-    if (inquiry.subjectOptions.pause.fork) requireForkable(outline);
     inquiry.output().open(report);
     try {
       return answerInFull(inquiry);

@@ -66,6 +66,9 @@ class Supervisor {
   // Calls for memory come in bursts, and being woken would cost more than the call does.
   pid_t awaitChange(int& status) {
     const auto nextTick = keeper_.tick();
+    // waitpid prefers the newest threads, so in a storm of signals the others would starve.
+    inTurn_ = keeper_.threadAfter(inTurn_);
+    if (inTurn_ != 0 && waitpid(inTurn_, &status, __WALL | WNOHANG) > 0) return inTurn_;
     const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
     while (spins_ && std::chrono::steady_clock::now() < until) {
       if (const pid_t id = waitpid(-1, &status, __WALL | WNOHANG); id != 0) return id;
@@ -143,6 +146,7 @@ class Supervisor {
   Watcher& watcher_;
   bool spins_ = watcher_.trapsCalls() && workerCount() > 1;
   std::set<pid_t> held_;
+  pid_t inTurn_ = 0;
   WaitKeeper keeper_;
   TimedWait wait_;
   std::optional<SignalRelay> relay_;  // while the command lives

@@ -55,6 +55,11 @@ bool WaitKeeper::follows(pid_t thread) const {
   return found != threads_.end() && found->second.restarted;
 }
 
+pid_t WaitKeeper::threadAfter(pid_t thread) const {
+  const auto next = threads_.upper_bound(thread);
+  return next != threads_.end() ? next->first : 0;
+}
+
 void WaitKeeper::resume(const Thread& stopped) {
   Watched& watched = threads_[stopped.id()];
   watched.arch = &stopped.arch();

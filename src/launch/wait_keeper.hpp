@@ -27,6 +27,8 @@ class WaitKeeper {
   void onGone(pid_t thread) { threads_.erase(thread); }
   // If so, it must be resumed with PTRACE_SYSCALL, and its system-call stops are ours.
   bool follows(pid_t thread) const;
+  // The next that it has been told of, by id, or else 0.
+  pid_t threadAfter(pid_t thread) const;
 
   // Does what is due, and returns when to call it next.
   Clock::time_point tick();

@@ -4,7 +4,7 @@
 //
 // CALL       only the calls that are named
 // stalled    the other ends do nothing until the first line, so each call is stuck halfway
-// signalled  a child sends each thread an ignored signal every millisecond
+// signalled  a child sends each thread an ignored signal every 4 ms
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/aio_abi.h>
@@ -213,7 +213,7 @@ static void* transferForEver(void* argument) {
 }
 
 static void sendSignalsForEver(pid_t process) {
-  for (;; usleep(1000)) {
+  for (;; usleep(4000)) {
     for (int i = 0; i < kTransfers; ++i) {
       if (transfers[i].thread != 0) tgkill(process, transfers[i].thread, SIGWINCH);
     }

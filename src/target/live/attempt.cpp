@@ -145,7 +145,7 @@ bool Attempt::tryToCopy() {
   const Duration pausedBefore = paused_;
   Outcome outcome = Outcome::BadMoment;
   try {
-    runOnTracerThread([&] { outcome = pauseAndCopy(); });
+    runOnTracerThread(target_.pid, [&] { outcome = pauseAndCopy(); });
   } catch (const OutOfTime&) {
     clone_.reset();
     failTooLong("ran out of time", std::max(foreseen_, pause_.longest));
@@ -179,6 +179,7 @@ Attempt::Outcome Attempt::pauseAndCopy() {
   isFrozen_ = pause.stopped().isJobStopped();
   pause.stopped().requireAlive();
   pause.stopped().release();
+  if (isOnTracerThread()) dropTracerPriority();
   if (outcome == Outcome::Copied) addStuckThreads(pause.stopped());
   if (clone_ && outcome == Outcome::Copied)
     pause.attendDuring([&] { outcome = copyFromClone() ? outcome : Outcome::BadMoment; });
@@ -202,6 +203,7 @@ Attempt::Outcome Attempt::settleAndCopy(Pause& pause, Pause::OnWaking onWaking) 
   target_.threads = pause.threads();
   woken = pause.holdDuring(onWaking, [&](const std::stop_token& stop) {
     describe(willFork);
+    if (!willFork && !isOnTracerThread()) dropTracerPriority();
     if (!pause_.fork) return copiers_.front().copy(task_, target_, {}, stop);
     copiers_.front().copy(task_, target_, std::not_fn(isInheritedByFork), stop);
     if (!willFork) return copiers_.back().copy(task_, target_, isInheritedByFork, stop);

@@ -6,11 +6,27 @@
 
 #include "base/progress.hpp"
 #include "target/live/attempt.hpp"
+#include "target/live/exec_retry.hpp"
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/seccomp_check.hpp"
 #include "target/live/proc_fs.hpp"
 
 namespace memwalk {
+namespace {
+
+Target attemptUntilAccepted(pid_t pid, const CopyOptions& options, const PauseOptions& pause,
+                            ConsistencyCheck& check, std::chrono::nanoseconds& paused) {
+  constexpr int kMostAttempts = 5;
+  for (int number = 1;; ++number) {
+    Progress::begin("copying the process's memory");
+    Attempt attempt(pid, options, pause, check, paused);
+    Target target = attempt.run();
+    if (check.accepts(target) || attempt.isLast() || number == kMostAttempts) return target;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2 * number));
+  }
+}
+
+}  // namespace
 
 Gadgets requireForkable(const Target& outline) {
   requireHarmlessFork(outline);
@@ -39,16 +55,11 @@ pid_t requireProcess(pid_t pid) {
 
 Target captureProcess(pid_t pid, const CopyOptions& options, const PauseOptions& pause,
                       ConsistencyCheck& check) {
-  constexpr int kMostAttempts = 5;
   pid = requireProcess(pid);
   std::chrono::nanoseconds paused{};
-  for (int number = 1;; ++number) {
-    Progress::begin("copying the process's memory");
-    Attempt attempt(pid, options, pause, check, paused);
-    Target target = attempt.run();
-    if (check.accepts(target) || attempt.isLast() || number == kMostAttempts) return target;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2 * number));
-  }
+  Target target;
+  retryAcrossExec(pid, [&] { target = attemptUntilAccepted(pid, options, pause, check, paused); });
+  return target;
 }
 
 }  // namespace memwalk

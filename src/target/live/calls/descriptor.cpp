@@ -66,7 +66,8 @@ Value socketOption(const File& socket, int name) {
 
 std::optional<Descriptor::Options> optionsOfSocket(pid_t thread, int number) {
   // The kernel gives a socket the traffic class of whoever last received it.
-  if (networkCgroupsOf(thread) != networkCgroupsOf(gettid())) return std::nullopt;
+  static const std::string ours = networkCgroupsOf(gettid());  // empty under cgroup v2
+  if (!ours.empty() && networkCgroupsOf(thread) != ours) return std::nullopt;
   const File socket = duplicateFrom(thread, number);
   if (!socket) return std::nullopt;
   const auto timeout = [&](int name) {

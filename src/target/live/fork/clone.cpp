@@ -123,7 +123,7 @@ std::vector<pid_t> Clone::findReapers(const Arch& arch, std::chrono::nanoseconds
 
 bool Clone::reapIn(pid_t thread, const Target& parent, std::chrono::nanoseconds& paused) const {
   bool called = false;
-  runOnTracerThread([&] {
+  runOnTracerThread(parent_, [&] {
     StoppedProcess process(parent_, PauseOptions::kUnbounded, paused);
     process.stopOne(thread);
     std::optional<Injection> injection = Injection::prepare(process, parent, gadgets_);

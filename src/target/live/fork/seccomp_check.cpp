@@ -72,7 +72,7 @@ void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets) {
   for (const pid_t id : numberedEntries(procPath(outline.pid, "task"))) {
     if (seccompModeOf(id) == SECCOMP_MODE_DISABLED) return;
     if (isDead(taskState(id)) || Sleeper::find(id, *outline.arch)) continue;
-    runOnTracerThread([&] {
+    runOnTracerThread(outline.pid, [&] {
       std::chrono::nanoseconds paused{};
       StoppedProcess process(outline.pid, PauseOptions::kUnbounded, paused);
       process.stopOne(id);

@@ -1,0 +1,41 @@
+#include "target/live/exec_retry.hpp"
+
+#include <thread>
+
+#include "base/file.hpp"
+#include "target/live/capture.hpp"
+#include "target/live/proc_fs.hpp"
+
+namespace memwalk {
+namespace {
+
+// Each exec gives a new auxiliary vector, with other addresses in it.
+std::string programIdentity(pid_t pid) {
+  const pid_t task = livingThread(pid).value_or(pid);
+  return readFile(procPath(task, "auxv")).value_or("") + readLink(procPath(task, "exe")).value_or("");
+}
+
+}  // namespace
+
+void retryAcrossExec(pid_t pid, const std::function<void()>& look) {
+  constexpr int kMostLooks = 5;
+  for (int number = 1;; ++number) {
+    const std::string before = programIdentity(pid);
+    try {
+      return look();
+    } catch (const PauseTooLong&) {
+      throw;
+    } catch (const Error&) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));  // for an exec to finish
+      if (programIdentity(pid) == before || !livingThread(pid)) throw;
+    }
+    if (number == kMostLooks) {
+      throw Error(
+          "pid {} called exec each time that it was about to be copied. Try again once it runs "
+          "the program that you want to see.",
+          pid);
+    }
+  }
+}
+
+}  // namespace memwalk
