@@ -8,7 +8,7 @@ set(flags -x c -std=gnu11 -O2 -s -shared -fPIC -ffreestanding -nostdlib -fvisibi
 
 # The recorder's hot path is inlined across files. Binding at once keeps the loader out of it.
 # A vector load of words that were just stored one by one would stall.
-set(preload_flags ${flags} -flto -fno-tree-vectorize -fno-tree-slp-vectorize -fno-strict-aliasing
+set(preload_flags ${flags} -flto -flto-partition=one -fno-tree-vectorize -fno-tree-slp-vectorize -fno-strict-aliasing
                   -U_FORTIFY_SOURCE -Wl,-z,now,-Bsymbolic)
 foreach(bits 32 64)
   set(library ${CMAKE_CURRENT_BINARY_DIR}/preload${bits}.so)

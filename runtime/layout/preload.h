@@ -7,7 +7,8 @@
 
 // The library records (see recording.h) if it finds this variable, which it also takes out:
 //   MEMWALK_RECORD=WIPE,FD32,FD64,PATH
-// WIPE is 1 to zero each block as it is handed out, so that stale pointers hide no leak, or else 0.
+// WIPE is 1 to invalidate the stale heap addresses in each block as it is handed out, so that they
+// hide no leak. With 0, no block is read or written.
 // PATH is empty to keep the tables in memory. Otherwise it is the absolute path of a file that
 // exists, which the library empties and fills. A forked child records in memory: it carries on with
 // its copy of the tables, or starts afresh if they are in a file.

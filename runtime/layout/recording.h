@@ -19,6 +19,7 @@ enum {
   MEMWALK_RECORDING_VERSION = 1,
   MEMWALK_RECORDER_ALIGNMENT = 64,
   MEMWALK_RECORDER_SEGMENTS = 256,
+  MEMWALK_RECORDER_LEAST_SEGMENT_BYTES = 256 << 10,
   MEMWALK_RECORDED_PATH_BYTES = 1024,
   MEMWALK_RECORDED_BUILD_ID_BYTES = 32,
   MEMWALK_RECORDED_FAILURES = 16,
@@ -56,10 +57,14 @@ enum MemwalkRecordingStop {
   MEMWALK_STOPPED_BY_OWN_MALLOC,  // the program has a malloc built in
   MEMWALK_STOPPED_BY_EXEC,        // it became a program that takes no preloaded library
   MEMWALK_STOPPED_BY_LOCK,        // a thread was suspended for seconds inside the recorder
+  MEMWALK_STOPPED_BY_SECCOMP,     // the program's filter forbids a call that the recorder needs
+  MEMWALK_STOPPED_BY_TRUNCATION,  // the file was cut short or overwritten, or its disk failed
+  MEMWALK_STOPPED_BY_SIGNAL,      // a SIGBUS was sent to a thread that wanted it blocked
 };
 
 enum MemwalkRecordingFlag {
-  MEMWALK_RECORDING_WIPES = 1,   // blocks are zeroed, to their usable size, as they are handed out
+  MEMWALK_RECORDING_WIPES =
+      1,  // stale heap addresses are removed from blocks as they are handed out
   MEMWALK_RECORDING_FORKED = 2,  // it began at a fork: the inherited blocks have no records
 };
 

@@ -5,7 +5,10 @@
 
 enum { kBillion = 1000000000, kMillion = 1000000 };
 
-static int askKernel(int clock, Time* time) { return SYSTEM_CALL(kClockGettime, clock, time, 0); }
+static int askKernel(int clock, Time* time) {
+  *time = (Time){0};
+  return SYSTEM_CALL(kClockGettime, clock, time, 0);
+}
 
 static int (*readClock)(int, Time*) = askKernel;
 
@@ -25,6 +28,17 @@ uint64_t nanosecondsOn(enum Clock clock) {
   Time time = {0};
   readTime(clock, &time);
   return nanosecondsOf(time);
+}
+
+uint32_t nap(void) {
+  enum { kNapMicroseconds = 100, kTickMicroseconds = 4000, kMostSpins = 1 << 18 };
+  const int word = 0;
+  const long result = waitOnWord(&word, 0, (Time){0, kNapMicroseconds * 1000L});
+  if (result == -kTimedOut || result == -kInterrupted) return kNapMicroseconds;
+  const uint64_t before = nanosecondsOn(kCoarseClock);
+  for (int i = 0; i < kMostSpins && nanosecondsOn(kCoarseClock) == before; ++i)
+    __builtin_ia32_pause();
+  return kTickMicroseconds;
 }
 
 // A 32-bit build has no libgcc to divide 64-bit numbers.

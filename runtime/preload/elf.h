@@ -48,7 +48,7 @@ enum { kLoadSegment = 1, kDynamicSegment = 2, kNoteSegment = 4 };
 enum { kUnwindSegment = 0x6474e550, kRelroSegment = 0x6474e552 };
 enum { kSegmentExecutes = 1, kSegmentWrites = 2 };
 enum { kHashTag = 4, kNamesTag = 5, kSymbolsTag = 6, kGnuHashTag = 0x6ffffef5 };
-enum { kCallsTag = 23, kCallBytesTag = 2 };
+enum { kCallsTag = 23, kCallBytesTag = 2, kVersionsTag = 0x6ffffff0 };
 enum { kRelocationsTag = BY_WORD_SIZE(7, 17), kRelocationBytesTag = BY_WORD_SIZE(8, 18) };
 #define ELF_MAGIC "\177ELF"
 

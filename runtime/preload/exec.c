@@ -3,6 +3,8 @@
 #include <stdarg.h>
 
 #include "layout/preload.h"
+#include "preload/filters.h"
+#include "preload/guard.h"
 #include "preload/next.h"
 #include "preload/programs.h"
 #include "preload/recorder.h"
@@ -34,6 +36,7 @@ void prepareToFollowExec(const Settings* settings) {
 
 static bool isFollowing(void) {
   shouldRecord();
+  prepareForNewProgram();
   return follower.pid != 0 && follower.pid == ownPid();
 }
 
@@ -44,7 +47,7 @@ static void appendNumber(char* text, size_t room, long number) {
 
 static long copyLibrary(enum Library library) {
   const long bytes = follower.libraries[library].bytes;
-  if ((uintptr_t)bytes > softLimit(kFileSizeLimit)) return -kFileTooBig;
+  if ((uint64_t)bytes > softLimit(kFileSizeLimit, 0)) return -kFileTooBig;
   const long file = SYSTEM_CALL(kMemfdCreate, MEMWALK_PRELOAD_NAME, 0, 0);
   if (isError(file) || SYSTEM_CALL(kWrite, file, follower.libraries[library].start, bytes) == bytes)
     return file;
@@ -59,7 +62,8 @@ static void writeRequest(char* text, size_t room, const long* files) {
     appendNumber(text, room, files[i]);
     appendText(text, room, ",");
   }
-  appendText(text, room, follower.path);
+  // The next program empties the file, so it must not be given one that another has put there.
+  if (follower.path[0] != '\0' && isPathStillOurs()) appendText(text, room, follower.path);
 }
 
 // False if the loader could not open it, as without /proc, and would complain aloud.
@@ -68,8 +72,7 @@ static bool writePreload(char* text, size_t room, long file, const char* displac
   appendNumber(text, room, follower.pid);
   appendText(text, room, "/fd/");
   appendNumber(text, room, file);
-  const long opened =
-      SYSTEM_CALL(kOpen, text + sizeof PRELOAD_VARIABLE - 1, kCloseOnExec | kNonBlocking, 0);
+  const long opened = openFile(text + sizeof PRELOAD_VARIABLE - 1, 0);
   if (isError(opened)) return false;
   const bool isOurs = statusOf(opened).inode == statusOf(file).inode;
   closeFile(opened);
@@ -79,13 +82,19 @@ static bool writePreload(char* text, size_t room, long file, const char* displac
 }
 
 typedef struct {
-  enum { kByPath, kBySearch, kByDescriptor } way;
+  enum { kByPath, kBySearch, kByDescriptor, kInFolder } way;
   const char* name;
   int file;
   Words arguments;
+  int flags;
 } Exec;
 
 static int perform(const Exec* exec, Words variables) {
+  prepareForNewProgram();
+  if (exec->way == kInFolder) {
+    return next.syscall(kExecveat, exec->file, (long)exec->name, (long)exec->arguments,
+                        (long)variables, exec->flags, 0);
+  }
   if (exec->way == kByDescriptor) return next.fexecve(exec->file, exec->arguments, variables);
   return (exec->way == kBySearch ? next.execvpe : next.execve)(exec->name, exec->arguments,
                                                                variables);
@@ -119,9 +128,33 @@ static int performWith(const Exec* exec, Words variables, const long* files, enu
   return perform(exec, first);
 }
 
-static int follow(const Exec* exec, Words variables, enum Library library) {
-  const bool wasRecording = isRecording;
-  if (wasRecording) announceStop(MEMWALK_STOPPED_BY_EXEC);  // until the next program starts afresh
+static enum Library libraryFor(const Exec* exec) {
+  enum { kFromCurrentFolder = -100 };
+  if (exec->way != kByDescriptor && exec->name == NULL) return kNoLibrary;
+  if (exec->way == kBySearch) return libraryForCommand(exec->name);
+  const char* const name = exec->way == kByDescriptor ? "" : exec->name;
+  if (exec->way == kByPath || exec->file == kFromCurrentFolder || *name == '/')
+    return libraryForPath(name);
+  if (exec->file < 0) return kNoLibrary;
+  char path[MEMWALK_RECORDED_PATH_BYTES] = "/proc/self/fd/";
+  appendNumber(path, sizeof path, exec->file);
+  if (*name != '\0') appendText(path, sizeof path, "/");
+  appendText(path, sizeof path, name);
+  return libraryForPath(path);
+}
+
+static void announce(enum MemwalkRecordingStop reason) {
+  if (!isRecording) return;
+  armGuard();
+  announceStop(reason);
+}
+
+// A seccomp filter outlives the exec, and the next program's recorder would know nothing of it.
+static int follow(const Exec* exec, Words variables) {
+  const bool isAllowed = isEveryCallAllowed();
+  const enum Library library = isAllowed ? libraryFor(exec) : kNoLibrary;
+  // This stands until the next program starts afresh.
+  announce(isAllowed ? MEMWALK_STOPPED_BY_EXEC : MEMWALK_STOPPED_BY_SECCOMP);
   long files[] = {-1, -1};
   for (int i = 0; i < (int)COUNT(files) && library != kNoLibrary; ++i) files[i] = copyLibrary(i);
   const int result = isError(files[0]) || isError(files[1])
@@ -130,25 +163,37 @@ static int follow(const Exec* exec, Words variables, enum Library library) {
   for (size_t i = 0; i < COUNT(files); ++i) {
     if (!isError(files[i])) closeFile(files[i]);
   }
-  if (wasRecording && isRecording) announceStop(MEMWALK_STILL_RECORDING);
+  announce(MEMWALK_STILL_RECORDING);
   return result;
 }
 
 EXPORTED int execve(const char* path, Words arguments, Words variables) {
   if (!isFollowing()) return next.execve(path, arguments, variables);
-  return follow(&(Exec){kByPath, path, -1, arguments}, variables, libraryForPath(path));
+  return follow(&(Exec){kByPath, path, -1, arguments, 0}, variables);
 }
 
 EXPORTED int execvpe(const char* name, Words arguments, Words variables) {
   if (!isFollowing()) return next.execvpe(name, arguments, variables);
-  return follow(&(Exec){kBySearch, name, -1, arguments}, variables, libraryForCommand(name));
+  return follow(&(Exec){kBySearch, name, -1, arguments, 0}, variables);
 }
 
 EXPORTED int fexecve(int file, Words arguments, Words variables) {
   if (!isFollowing() || file < 0) return next.fexecve(file, arguments, variables);
-  char path[32] = "/proc/self/fd/";
-  appendNumber(path, sizeof path, file);
-  return follow(&(Exec){kByDescriptor, NULL, file, arguments}, variables, libraryForPath(path));
+  return follow(&(Exec){kByDescriptor, NULL, file, arguments, 0}, variables);
+}
+
+EXPORTED int execveat(int folder, const char* path, Words arguments, Words variables, int flags) {
+  const Exec exec = {kInFolder, path, folder, arguments, flags};
+  return isFollowing() ? follow(&exec, variables) : perform(&exec, variables);
+}
+
+int execByNumber(long number, const long* arguments) {
+  const Exec exec = number == kExecve
+                        ? (Exec){kByPath, pointerTo(arguments[0]), -1, pointerTo(arguments[1]), 0}
+                        : (Exec){kInFolder, pointerTo(arguments[1]), arguments[0],
+                                 pointerTo(arguments[2]), arguments[4]};
+  const Words variables = pointerTo(arguments[number == kExecve ? 2 : 3]);
+  return isFollowing() ? follow(&exec, variables) : perform(&exec, variables);
 }
 
 EXPORTED int execv(const char* path, Words arguments) {

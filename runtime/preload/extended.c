@@ -5,6 +5,7 @@
 
 #include "preload/recorder.h"
 #include "preload/redirect.h"
+#include "preload/symbols.h"
 
 // What a call returns.
 enum Result {
@@ -98,6 +99,7 @@ enum { EXTENDED_CALLS(AS_INDEX) kHookCount };
 static const Shape kShapes[] = {EXTENDED_CALLS(AS_SHAPE)};
 
 static Redirection hooks[kHookCount];
+static bool isAligning[kHookCount];
 
 // Each is called with five words. One that takes fewer ignores the others.
 enum { kArguments = 5 };
@@ -113,8 +115,9 @@ static size_t bytesAskedFor(Shape shape, const uintptr_t* arguments) {
   return __builtin_mul_overflow(count, arguments[shape.size - 1], &bytes) ? SIZE_MAX : bytes;
 }
 
-static INLINE void noteResult(Shape shape, const uintptr_t* arguments, uintptr_t result,
+static INLINE void noteResult(size_t hook, const uintptr_t* arguments, uintptr_t result,
                               BlockRecord oldRecord, const Caller* caller) {
+  const Shape shape = kShapes[hook];
   void* block = pointerTo(result);
   size_t bytes = shape.size != 0 ? bytesAskedFor(shape, arguments) : 0;
   if (shape.result == kString) {
@@ -128,7 +131,8 @@ static INLINE void noteResult(Shape shape, const uintptr_t* arguments, uintptr_t
   }
   if (block == NULL && bytes != 0 && !shape.alwaysFrees)
     noteNotFreed(oldBlock(shape, arguments), oldRecord);
-  noteBlock(block, bytes, shape.isWiped ? 0 : WIPE_NOTHING, shape.call, caller);
+  if (recorder.wipes) wipeBlock(block, shape.isWiped ? 0 : WIPE_NOTHING, bytes, isAligning[hook]);
+  noteBlock(block, bytes, shape.call, caller);
 }
 
 // The recorder is not entered while the allocator runs, so operator new may throw through here.
@@ -140,7 +144,7 @@ static __attribute__((noinline)) uintptr_t passOn(size_t hook, uintptr_t* argume
   const uintptr_t result = ((Call*)hooks[hook].original)(arguments[0], arguments[1], arguments[2],
                                                          arguments[3], arguments[4]);
   if (isRecording && (shape.size != 0 || shape.result == kString))
-    noteResult(shape, arguments, result, record, caller);
+    noteResult(hook, arguments, result, record, caller);
   for (size_t i = 0; i < kArguments; ++i) ((volatile uintptr_t*)arguments)[i] = 0;
   return result;
 }
@@ -154,4 +158,16 @@ EXTENDED_CALLS(AS_WRAPPER)
 #define AS_HOOK(name, ...) {#name, wrap_##name, NULL},
 static Redirection hooks[kHookCount] = {EXTENDED_CALLS(AS_HOOK)};
 
-void hookExtendedCalls(const Link* allocator) { redirect(allocator, hooks, kHookCount); }
+static bool mentionsAlignment(const char* name) {
+  while (*name != '\0' && !startsWith(name, "align")) ++name;
+  return *name != '\0';
+}
+
+void hookExtendedCalls(const Link* allocator) {
+  for (size_t i = 0; i < kHookCount; ++i) {
+    isAligning[i] = mentionsAlignment(hooks[i].name);
+    if (findDefinition(firstModule(), hooks[i].name).module == allocator)
+      redirectSymbol(allocator, &hooks[i]);
+  }
+  redirectBindings(allocator, hooks, kHookCount);
+}

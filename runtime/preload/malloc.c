@@ -12,7 +12,8 @@ static INLINE void* finish(void* block, enum MemwalkMallocCall call, size_t size
                            const Caller* caller) {
   if (UNLIKELY(block == NULL)) notify(call, size, 1);
   if (!isRecording) return block;
-  noteBlock(block, size, 0, call, caller);
+  if (recorder.wipes) wipeBlock(block, 0, size, call != MEMWALK_MALLOC);
+  noteBlock(block, size, call, caller);
   return leaveWrapper(block);
 }
 
@@ -65,28 +66,30 @@ EXPORTED void* calloc(size_t count, size_t size) {
   if (!isRecording) return block;
   size_t bytes = 0;
   if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
-  noteBlock(block, bytes, bytes, MEMWALK_CALLOC, CALLER);
+  if (recorder.wipes) wipeBlock(block, bytes, bytes, false);
+  noteBlock(block, bytes, MEMWALK_CALLOC, CALLER);
   return leaveWrapper(block);
 }
 
 EXPORTED void* realloc(void* old, size_t size) {
   const bool isRecorded = shouldRecord();
   const BlockRecord record = isRecorded ? noteFree(old, CALLER) : (BlockRecord){0};
-  const size_t oldBytes = isRecorded && recorder.wipes ? usableSize(old) : 0;
+  size_t kept = old == NULL ? 0 : WIPE_NOTHING;
+  if (recorder.wipes && record.stack != 0) kept = bytesKeptByRealloc(old, record.bytes);
   void* const block = next.realloc(old, size);
   if (UNLIKELY(block == NULL && size != 0)) {
     notify(MEMWALK_REALLOC, size, 1);
     noteNotFreed(old, record);
   }
   if (!isRecorded) return block;
-  noteBlock(block, size, old != NULL && oldBytes == 0 ? WIPE_NOTHING : oldBytes, MEMWALK_REALLOC,
-            CALLER);
+  if (recorder.wipes) wipeBlock(block, kept, size, old != NULL);
+  noteBlock(block, size, MEMWALK_REALLOC, CALLER);
   return leaveWrapper(block);
 }
 
 EXPORTED void free(void* block) {
   if (shouldRecord()) noteFree(block, CALLER);
-  if (!recorder.wipes) return next.free(block);
+  if (!isRecording) return next.free(block);
   next.free(block);
   leaveWrapper(NULL);
 }

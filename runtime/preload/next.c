@@ -24,4 +24,7 @@ void findNextCalls(void) {
   next.execvp = findNext("execvp");
   next.execvpe = findNext("execvpe");
   next.fexecve = findNext("fexecve");
+  next.sigaction = addressOf(findDefinition(libcModule(), "sigaction"));
+  next.prctl = findNext("prctl");
+  next.syscall = findNext("syscall");
 }

@@ -4,6 +4,7 @@
 #include "preload/system.h"
 
 typedef char* const* Words;
+struct Action;
 
 extern struct NextCalls {
   void* (*malloc)(size_t);
@@ -24,6 +25,9 @@ extern struct NextCalls {
   int (*execvp)(const char*, Words);
   int (*execvpe)(const char*, Words, Words);
   int (*fexecve)(int, Words, Words);
+  int (*sigaction)(int, const struct Action*, struct Action*);
+  int (*prctl)(int, long, long, long, long);
+  long (*syscall)(long, long, long, long, long, long, long);
 } next;
 
 void findNextCalls(void);

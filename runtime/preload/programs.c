@@ -63,8 +63,7 @@ static bool raisesPrivilege(long file) {
 
 static enum Library examine(const char* path, int scriptsLeft) {
   enum { kHeadBytes = 512 * kKiB };
-  const long file =
-      scriptsLeft >= 0 ? SYSTEM_CALL(kOpen, path, kCloseOnExec | kNonBlocking, 0) : -1;
+  const long file = scriptsLeft >= 0 ? openFile(path, 0) : -1;
   if (isError(file)) return kNoLibrary;
   const long memory =
       mapMemory(kHeadBytes, kReadable | kWritable, kMapPrivate | kMapAnonymous, -1, 0);

@@ -3,9 +3,14 @@
 #include "preload/environment.h"
 #include "preload/exec.h"
 #include "preload/extended.h"
+#include "preload/filters.h"
+#include "preload/guard.h"
 #include "preload/mappings.h"
 #include "preload/modules.h"
 #include "preload/next.h"
+#include "preload/redirect.h"
+#include "preload/sandbox.h"
+#include "preload/signals.h"
 #include "preload/sites.h"
 #include "preload/stacks.h"
 #include "preload/symbols.h"
@@ -25,11 +30,15 @@ static void openTables(const char* path, uint32_t flags) {
   const size_t glibcSpacing = 4 * kWord;
   openStore(path, flags | (recorder.wipes ? MEMWALK_RECORDING_WIPES : 0));
   if (isRecording) startBlocks(recorder.allocator.bytes == 0 ? glibcSpacing : 0);
+  if (isRecording && recorder.wipes) startWiping();
 }
 
 // The tables are whole at every instant, so a fork needs no lock beforehand.
 static COLD void continueInChild(void) {
   forkMark.isThisProcess = true;
+  recorder.pid = ownPid();
+  forgetCallsUnderWay();
+  if (!isBusy) endGuard();
   if (recording == NULL) return;
   distrustThreadIds();
   if (isBusy) {  // a signal handler forked, and the interrupted call still needs the tables
@@ -51,23 +60,28 @@ static COLD void continueInChild(void) {
 }
 
 static void afterFork(void) {
-  if (recording != NULL && recording->pid != (uint32_t)ownPid()) continueInChild();
+  if (!forkMark.isThisProcess || isError(recorder.pid) || recorder.pid != ownPid())
+    continueInChild();
 }
 
 static void beginRecording(const Settings* settings) {
-  findClock();
-  findLoaderCalls();
-  findUsableSize();
   const Definition allocator = findDefinition(ownModule(), "malloc");
-  const bool isGlibc =
-      allocator.module == findDefinition(ownModule(), "gnu_get_libc_version").module;
+  const bool isGlibc = allocator.module == libcModule();
+  findSizeCalls(allocator.module);
   if (!isGlibc) recorder.allocator = rangeOfModuleAt(addressOf(allocator));
   recorder.own = rangeOfModuleAt(&recorder);
+  recorder.libc = rangeOfModuleAt(libcModule()->dynamic);
   recorder.loader = rangeOfModuleAt(findNext("_dl_debug_state"));
   recorder.hasOwnMalloc = findDefinition(firstModule(), "malloc").module != allocator.module;
   recorder.wipes = settings->wipes;
   forkMark.isThisProcess = true;
   SYSTEM_CALL(kMadvise, &forkMark, kPage, kWipeOnFork);
+  recorder.pid = ownPid();
+  if (settings->path[0] != '\0') {
+    hookSignalCalls();
+    startGuard();
+    armGuard();
+  }
   openTables(settings->path, 0);
   if (settings->followsExec) prepareToFollowExec(settings);
   if (recorder.hasOwnMalloc) stopRecording(MEMWALK_STOPPED_BY_OWN_MALLOC, 0);
@@ -79,8 +93,12 @@ COLD void startRecorder(void) {
   findNextCalls();
   if (environ == NULL) return;  // libc has not started: a later call will decide
   recorder.isStarted = true;
+  findClock();
+  findLoaderCalls();
+  hookSandboxCalls();
   Settings settings;
   if (readSettings(&settings)) beginRecording(&settings);
+  finishRedirecting();
 }
 
 __attribute__((constructor)) static void startLibrary(void) {
@@ -92,7 +110,13 @@ __attribute__((constructor)) static void startLibrary(void) {
 // Null if this call cannot be recorded. Otherwise `leave` must follow.
 static INLINE Thread* enter(void) {
   if (UNLIKELY(!forkMark.isThisProcess)) continueInChild();
-  if (UNLIKELY(isBusy || !isRecording)) return NULL;
+  if (UNLIKELY(!isRecording)) return NULL;
+  armGuard();
+  if (UNLIKELY(!isHeaderIntact())) {
+    stopRecording(MEMWALK_STOPPED_BY_TRUNCATION, 0);
+    return NULL;
+  }
+  if (UNLIKELY(isBusy)) return NULL;
   isBusy = true;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   Thread* const thread = thisThread();
@@ -100,9 +124,14 @@ static INLINE Thread* enter(void) {
   return thread;
 }
 
-static INLINE void leave(void) {
+// `caller` is that of malloc or the like, and null for any other call.
+static INLINE void leave(const Caller* caller) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   isBusy = false;
+  if (UNLIKELY(isMaskBeingCopied())) {
+    leaveWhileCopying(caller != NULL && !holds(recorder.libc, caller->returnAddress) &&
+                      !holds(recorder.loader, caller->returnAddress));
+  }
 }
 
 // The allocator is serving a call that will itself be recorded, or its own needs.
@@ -146,10 +175,8 @@ static INLINE void addRecord(Thread* thread, uintptr_t block, BlockRecord record
   }
 }
 
-void noteBlock(void* block, size_t bytes, size_t wipeFrom, int call, const Caller* caller) {
+void noteBlock(void* block, size_t bytes, int call, const Caller* caller) {
   if (UNLIKELY(isNested(caller))) return;
-  if (recorder.wipes && block != NULL && wipeFrom != WIPE_NOTHING)
-    wipeBlock(block, wipeFrom, bytes);
   const uintptr_t hidden = invert((uintptr_t)block);
   Thread* const thread = enter();
   if (UNLIKELY(thread == NULL)) return noteSkipped();
@@ -157,23 +184,27 @@ void noteBlock(void* block, size_t bytes, size_t wipeFrom, int call, const Calle
   if (UNLIKELY(hidden == UINTPTR_MAX)) {
     noteFailure(bytes, record.stack, record.time);
   } else if (record.stack != 0) {
+    if (recorder.wipes) noteHeapAddresses(invert(hidden), bytes);
     addRecord(thread, invert(hidden), record, kAllocated);
   }
-  leave();
+  leave(caller);
 }
 
 BlockRecord noteFree(void* block, const Caller* caller) {
   if (block == NULL) return (BlockRecord){0};
   // The allocator is about to want its header. Let that cache miss overlap the shadow's.
   __builtin_prefetch((char*)block - kWord, true);
+  const bool isByLoader = holds(recorder.loader, caller->returnAddress);
+  // As a thread ends, glibc blocks every signal by a direct system call, and has the loader free.
+  if (UNLIKELY(isByLoader)) distrustMask();
   Thread* const thread = enter();
   // A signal handler must leave the tallies alone, but not a record of what is gone.
   if (UNLIKELY(thread == NULL))
     return isRecording ? takeRecord((uintptr_t)block) : (BlockRecord){0};
-  if (UNLIKELY(holds(recorder.loader, caller->returnAddress))) noteFreeByLoader(block);
+  if (UNLIKELY(isByLoader)) noteFreeByLoader(block);
   const BlockRecord record = takeRecord((uintptr_t)block);
   tallyFreed(thread, record);
-  leave();
+  leave(NULL);
   return record;
 }
 
@@ -181,7 +212,7 @@ COLD void noteNotFreed(void* block, BlockRecord record) {
   Thread* const thread = record.stack != 0 ? enter() : NULL;
   if (thread == NULL) return;
   addRecord(thread, (uintptr_t)block, record, kPutBack);
-  leave();
+  leave(NULL);
 }
 
 void noteMapping(uintptr_t start, size_t bytes, int call, const Caller* caller) {
@@ -195,12 +226,12 @@ void noteMapping(uintptr_t start, size_t bytes, int call, const Caller* caller) 
     setMapping(start, record);
     tally(&thread->tallier, record.stack, roundUp(bytes, kPage), kMapped);
   }
-  leave();
+  leave(NULL);
 }
 
 BlockRecord noteRange(uintptr_t start, BlockRecord record) {
   if (enter() == NULL) return (BlockRecord){0};
   const BlockRecord old = setMapping(start, record);
-  leave();
+  leave(NULL);
   return old;
 }

@@ -8,9 +8,10 @@
 
 extern struct Recorder {
   bool isStarted;
-  bool wipes;
+  bool wipes;  // the stale heap addresses in each new block
   bool hasOwnMalloc;
-  Range own, loader;
+  long pid;
+  Range own, libc, loader;
   Range allocator;  // empty if it is glibc's
 } recorder;
 
@@ -21,9 +22,8 @@ static inline bool shouldRecord(void) {
   return isRecording;
 }
 
-// A null block is a failure. Only the bytes from `wipeFrom` on may be wiped.
-void noteBlock(void* block, size_t bytes, size_t wipeFrom, int call, const Caller* caller);
-#define WIPE_NOTHING SIZE_MAX
+// A null block is a failure.
+void noteBlock(void* block, size_t bytes, int call, const Caller* caller);
 
 // Call it before the allocator has the block, since another thread may be given it at once.
 BlockRecord noteFree(void* block, const Caller* caller);
@@ -35,6 +35,6 @@ void noteMapping(uintptr_t start, size_t bytes, int call, const Caller* caller);
 BlockRecord noteRange(uintptr_t start, BlockRecord record);
 
 static inline void* leaveWrapper(void* result) {
-  if (recorder.wipes) wipeDeadFrames();
+  wipeDeadFrames();
   return result;
 }

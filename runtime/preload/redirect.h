@@ -6,7 +6,12 @@
 typedef struct {
   const char* name;
   void* wrapper;
-  void* original;  // set if the program's calls of that name went to the module
+  void* original;  // set if the module defines the name
 } Redirection;
 
-void redirect(const Link* module, Redirection* list, size_t count);
+// Changes the module's symbol, for dlsym and for the bindings still to come.
+void redirectSymbol(const Link* module, Redirection* redirection);
+// Then this changes the bindings that have been made already.
+void redirectBindings(const Link* module, const Redirection* list, size_t count);
+// Protects again the pages that those have changed.
+void finishRedirecting(void);

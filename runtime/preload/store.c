@@ -1,6 +1,7 @@
 #include "preload/store.h"
 
 #include "preload/clock.h"
+#include "preload/filters.h"
 
 Recording* recording;
 bool isRecording;
@@ -23,27 +24,32 @@ static struct {
   int lock __attribute__((aligned(kCacheLine)));
 } store;
 
+static char program[MEMWALK_RECORDED_PATH_BYTES];
+
+INLINE bool isHeaderIntact(void) { return recording->run == anchor.run; }
+
 void announceStop(enum MemwalkRecordingStop reason) {
   anchor.stop = reason;
-  if (recording != NULL) recording->stop = reason;
+  if (recording == NULL || !isHeaderIntact()) return;
+  recording->stopError = anchor.stopError;
+  recording->stop = reason;
 }
 
 void stopRecording(enum MemwalkRecordingStop reason, long error) {
   PUBLISH(isRecording, false);
   if (anchor.stop != MEMWALK_STILL_RECORDING) return;
-  anchor.stopError = error;
-  if (recording != NULL) recording->stopError = error;
-  announceStop(reason);
+  anchor.stopError = error == kForbidden ? 0 : error;
+  announceStop(error == kForbidden ? MEMWALK_STOPPED_BY_SECCOMP : reason);
 }
 
 // A collector may suspend the holder and then map memory, so nobody waits for ever.
 bool lockStore(void) {
-  enum { kSpins = 200, kNaps = 50000, kNapNanoseconds = 100000 };
-  for (int tries = 0; tries < kSpins + kNaps && LOAD(isRecording); ++tries) {
+  enum { kSpins = 200, kMostMicroseconds = 5000000 };
+  for (uint32_t tries = 0, waited = 0; waited < kMostMicroseconds && LOAD(isRecording); ++tries) {
     if (LOAD(store.lock) == 0 && __atomic_exchange_n(&store.lock, 1, __ATOMIC_ACQUIRE) == 0)
       return true;
     __builtin_ia32_pause();
-    if (tries >= kSpins) SYSTEM_CALL(kNanosleep, &((Time){0, kNapNanoseconds}), 0, 0);
+    if (tries >= kSpins) waited += nap();
   }
   stopRecording(MEMWALK_STOPPED_BY_LOCK, 0);
   return false;
@@ -52,6 +58,30 @@ bool lockStore(void) {
 void unlockStore(void) { PUBLISH(store.lock, 0); }
 
 bool isStoreInFile(void) { return anchor.path[0] != '\0'; }
+
+Range restOfFileSegment(uintptr_t address) {
+  for (size_t i = 0; isStoreInFile() && i < LOAD(anchor.segmentCount); ++i) {
+    const Range range = {anchor.segments[i].address, anchor.segments[i].bytes};
+    if (anchor.segments[i].offset != MEMWALK_SCRATCH && holds(range, address))
+      return (Range){address & -kPage, range.start + range.bytes - (address & -kPage)};
+  }
+  return (Range){0};
+}
+
+static bool isSameFile(FileStatus status) {
+  return status.device == store.file.device && status.inode == store.file.inode;
+}
+
+bool isPathStillOurs(void) {
+  const long file = openFile(anchor.path, 0);
+  if (isError(file)) return false;
+  const FileStatus status = statusOf(file);
+  uint64_t head[offsetof(Recording, run) / sizeof(uint64_t) + 1] = {0};
+  const bool isOurs = isSameFile(status) && (SYSTEM_CALL(kRead, file, head, sizeof head) == 0 ||
+                                             head[COUNT(head) - 1] == anchor.run);
+  closeFile(file);
+  return isOurs;
+}
 
 static long appendZeros(long file, size_t bytes) {
   enum { kFromEnd = 2 };
@@ -62,10 +92,10 @@ static long appendZeros(long file, size_t bytes) {
   return isError(result) ? result : 0;
 }
 
-// A hole would be SIGBUS on a full disk, and a length beyond the limit SIGXFSZ.
+// A hole could not be written on a full disk, and a length beyond the limit would be SIGXFSZ.
 static long lengthen(long file, uint64_t offset, size_t bytes) {
-  const uintptr_t limit = softLimit(kFileSizeLimit);
-  if (limit != UINTPTR_MAX && offset + bytes > limit) return -kFileTooBig;
+  if (!isAlwaysAllowed(kPrlimit)) return -kForbidden;
+  if (offset + bytes > softLimit(kFileSizeLimit, 0)) return -kFileTooBig;
   long result = -kInterrupted;
   while (result == -kInterrupted) {
     result = BY_WORD_SIZE(systemCall6(kFallocate, file, 0, offset, bytes, 0, 0),
@@ -76,14 +106,16 @@ static long lengthen(long file, uint64_t offset, size_t bytes) {
 
 // It is opened each time: the program would see a descriptor that was kept, and might close it.
 static long mapMoreOfFile(uint64_t offset, size_t bytes) {
-  const int flags = kReadWrite | kCloseOnExec | kNonBlocking | (offset == 0 ? kTruncate : 0);
-  const long file = SYSTEM_CALL(kOpen, anchor.path, flags | BY_WORD_SIZE(0, 0100000), 0);
+  const bool mayOpen = isAlwaysAllowed(kFstat) && isAlwaysAllowed(kClose);
+  const long file =
+      mayOpen ? openFile(anchor.path, kReadWrite | (offset == 0 ? kTruncate : 0)) : -kForbidden;
   long result = file;
   if (!isError(file)) {
     const FileStatus status = statusOf(file);
     if (offset == 0) store.file = status;
-    const bool isSame = status.device == store.file.device && status.inode == store.file.inode;
-    result = isSame ? lengthen(file, offset, bytes) : -kStaleFile;
+    const bool isShort = isSameFile(status) && status.bytes < offset;
+    if (isShort) stopRecording(MEMWALK_STOPPED_BY_TRUNCATION, 0);
+    result = isSameFile(status) && !isShort ? lengthen(file, offset, bytes) : -kStaleFile;
   }
   if (isError(result)) {
     stopRecording(MEMWALK_STOPPED_BY_FILE, -result);
@@ -95,14 +127,17 @@ static long mapMoreOfFile(uint64_t offset, size_t bytes) {
 }
 
 static COLD bool addSegment(Arena* arena, size_t needed) {
-  enum { kLeastBytes = 256 * kKiB, kGrowthShift = 3 };
+  enum { kGrowthShift = 3 };
   if (anchor.segmentCount == MEMWALK_RECORDER_SEGMENTS) {
     stopRecording(MEMWALK_STOPPED_BY_CAPACITY, 0);
     return false;
   }
-  const size_t usual = kLeastBytes + (arena->total >> kGrowthShift);
-  const size_t bytes = roundUp(needed > usual ? needed : usual, kPage);
   const bool isScratch = arena == &store.scratch;
+  // The header has a page to itself, so that even a disk with no more room can say why it stopped.
+  const size_t usual = !isScratch && arena->total == 0
+                           ? kPage
+                           : MEMWALK_RECORDER_LEAST_SEGMENT_BYTES + (arena->total >> kGrowthShift);
+  const size_t bytes = roundUp(needed > usual ? needed : usual, kPage);
   const long address =
       !isScratch && isStoreInFile()
           ? mapMoreOfFile(arena->total, bytes)
@@ -158,10 +193,11 @@ void* appendItem(enum MemwalkTable table, const void* item, size_t bytes, uint32
   return copy;
 }
 
-static void nameRun(void) {
+static void nameRun(enum Clock clock) {
   enum { kPidShift = 42 };
-  recording->pid = ownPid();
-  anchor.run = recording->run = nanosecondsOn(kRealClock) ^ (uint64_t)recording->pid << kPidShift;
+  const long pid = ownPid();
+  recording->pid = isError(pid) ? 0 : pid;
+  anchor.run = recording->run = nanosecondsOn(clock) ^ (uint64_t)recording->pid << kPidShift;
 }
 
 void openStore(const char* path, uint32_t flags) {
@@ -178,11 +214,14 @@ void openStore(const char* path, uint32_t flags) {
   recording->wordBytes = kWord;
   recording->flags = flags;
   recording->began = nanosecondsOn(kCoarseClock);
-  recording->beganReal = nanosecondsOn(kRealClock);
-  SYSTEM_CALL(kReadlink, "/proc/self/exe", recording->program, sizeof recording->program - 1);
-  nameRun();
+  const bool isForked = (flags & MEMWALK_RECORDING_FORKED) != 0;
+  const enum Clock clock = isForked ? kCoarseRealClock : kRealClock;
+  recording->beganReal = nanosecondsOn(clock);
+  if (!isForked) SYSTEM_CALL(kReadlink, "/proc/self/exe", program, sizeof program - 1);
+  __builtin_memcpy(recording->program, program, sizeof program);
+  nameRun(clock);
   PUBLISH(recording->magic, MEMWALK_RECORDING_MAGIC);
-  isRecording = true;
+  isRecording = anchor.stop == MEMWALK_STILL_RECORDING;
 }
 
 void dropStore(void) {
@@ -201,5 +240,5 @@ void adoptStoreAfterFork(void) {
   // A thread that was half way through an arena's books has not come along.
   if (store.lock != 0) store.tables.room = store.scratch.room = 0;
   store.lock = 0;
-  nameRun();
+  nameRun(kCoarseRealClock);
 }

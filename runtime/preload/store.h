@@ -18,6 +18,13 @@ void dropStore(void);
 bool isStoreInFile(void);
 void adoptStoreAfterFork(void);
 
+// False once something else has been written over the file.
+bool isHeaderIntact(void);
+// Whether the file's name still leads to this recording, or to what truncation has left of it.
+bool isPathStillOurs(void);
+// From the page of `address` to the end of that mapping of the file. Empty if it is in none.
+Range restOfFileSegment(uintptr_t address);
+
 void stopRecording(enum MemwalkRecordingStop reason, long error);
 // For a reason that may not come true. MEMWALK_STILL_RECORDING takes it back.
 void announceStop(enum MemwalkRecordingStop reason);

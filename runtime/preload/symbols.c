@@ -33,7 +33,8 @@ static ElfSymbol* symbolIfNamed(const Link* module, uint32_t index, const char* 
   return symbol->section != 0 && startsWith(text, name) && startsWith(name, text) ? symbol : NULL;
 }
 
-static ElfSymbol* searchGnuHash(const Link* module, const uint32_t* table, const char* name) {
+static ElfSymbol* searchGnuHash(const Link* module, const uint32_t* table, const char* name,
+                                size_t skipped) {
   enum { kSeed = 5381, kFactor = 33, kHeaderWords = 4 };
   uint32_t hash = kSeed;
   for (const char* each = name; *each != '\0'; ++each) hash = hash * kFactor + (uint8_t)*each;
@@ -44,12 +45,14 @@ static ElfSymbol* searchGnuHash(const Link* module, const uint32_t* table, const
   for (uint32_t index = buckets[hash % bucketCount]; index != 0; ++index) {
     const uint32_t link = buckets[bucketCount + index - firstHashed];
     ElfSymbol* const symbol = (link | 1) == (hash | 1) ? symbolIfNamed(module, index, name) : NULL;
-    if (symbol != NULL || (link & 1) != 0) return symbol;
+    if (symbol != NULL && skipped-- == 0) return symbol;
+    if ((link & 1) != 0) break;
   }
   return NULL;
 }
 
-static ElfSymbol* searchOldHash(const Link* module, const uint32_t* table, const char* name) {
+static ElfSymbol* searchOldHash(const Link* module, const uint32_t* table, const char* name,
+                                size_t skipped) {
   const uint32_t topBits = 0xf0000000;
   uint32_t hash = 0;
   for (const char* each = name; *each != '\0'; ++each) {
@@ -62,18 +65,33 @@ static ElfSymbol* searchOldHash(const Link* module, const uint32_t* table, const
   for (uint32_t index = buckets[hash % bucketCount]; index != 0;
        index = buckets[bucketCount + index]) {
     ElfSymbol* const symbol = symbolIfNamed(module, index, name);
-    if (symbol != NULL) return symbol;
+    if (symbol != NULL && skipped-- == 0) return symbol;
   }
   return NULL;
 }
 
+ElfSymbol* findVersion(const Link* module, const char* name, size_t number) {
+  const uint32_t* const gnu = dynamicTable(module, kGnuHashTag);
+  if (gnu != NULL) return searchGnuHash(module, gnu, name, number);
+  const uint32_t* const old = dynamicTable(module, kHashTag);
+  return old != NULL ? searchOldHash(module, old, name, number) : NULL;
+}
+
+ElfSymbol* findSymbol(const Link* module, const char* name) {
+  enum { kNotDefault = 0x8000 };
+  ElfSymbol* const first = findVersion(module, name, 0);
+  const uint16_t* const versions = first != NULL ? dynamicTable(module, kVersionsTag) : NULL;
+  ElfSymbol* symbol = first;
+  for (size_t i = 1; versions != NULL && symbol != NULL; symbol = findVersion(module, name, i++)) {
+    const size_t index = symbol - (ElfSymbol*)dynamicTable(module, kSymbolsTag);
+    if ((versions[index] & kNotDefault) == 0) return symbol;
+  }
+  return first;
+}
+
 Definition findDefinition(const Link* from, const char* name) {
   for (const Link* module = from; module != NULL; module = module->next) {
-    if (module->dynamic == _DYNAMIC) continue;
-    const uint32_t* const gnu = dynamicTable(module, kGnuHashTag);
-    const uint32_t* const old = gnu == NULL ? dynamicTable(module, kHashTag) : NULL;
-    ElfSymbol* symbol = gnu != NULL ? searchGnuHash(module, gnu, name) : NULL;
-    if (old != NULL) symbol = searchOldHash(module, old, name);
+    ElfSymbol* const symbol = module->dynamic != _DYNAMIC ? findSymbol(module, name) : NULL;
     if (symbol != NULL) return (Definition){module, symbol};
   }
   return (Definition){0};

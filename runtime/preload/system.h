@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "layout/system_calls.h"
+
 #define EXPORTED __attribute__((visibility("default")))
 #define COLD __attribute__((cold, noinline))
 #define INLINE inline __attribute__((always_inline))
@@ -22,36 +24,14 @@
 #define BY_WORD_SIZE(wide, narrow) narrow
 #endif
 
-enum SystemCall {
-  kRead = BY_WORD_SIZE(0, 3),
-  kWrite = BY_WORD_SIZE(1, 4),
-  kOpen = BY_WORD_SIZE(2, 5),
-  kClose = BY_WORD_SIZE(3, 6),
-  kFstat = BY_WORD_SIZE(5, 197),
-  kSeek = BY_WORD_SIZE(8, 19),
-  kMmap = BY_WORD_SIZE(9, 192),
-  kMprotect = BY_WORD_SIZE(10, 125),
-  kMunmap = BY_WORD_SIZE(11, 91),
-  kSigprocmask = BY_WORD_SIZE(14, 175),
-  kAccess = BY_WORD_SIZE(21, 33),
-  kMincore = BY_WORD_SIZE(27, 218),
-  kMadvise = BY_WORD_SIZE(28, 219),
-  kNanosleep = BY_WORD_SIZE(35, 162),
-  kGetpid = BY_WORD_SIZE(39, 20),
-  kGetcwd = BY_WORD_SIZE(79, 183),
-  kReadlink = BY_WORD_SIZE(89, 85),
-  kGetrlimit = BY_WORD_SIZE(97, 191),
-  kGettid = BY_WORD_SIZE(186, 224),
-  kFgetxattr = BY_WORD_SIZE(193, 231),
-  kClockGettime = BY_WORD_SIZE(228, 265),
-  kTgkill = BY_WORD_SIZE(234, 270),
-  kFallocate = BY_WORD_SIZE(285, 324),
-  kMemfdCreate = BY_WORD_SIZE(319, 356),
-};
+#define AS_ENUMERATOR(name, wide, narrow) name = BY_WORD_SIZE(wide, narrow),
+enum SystemCall { MEMWALK_SYSTEM_CALLS(AS_ENUMERATOR) };
 
 enum { kWord = sizeof(void*), kPage = 4096, kCacheLine = 64, kKiB = 1 << 10, kMiB = 1 << 20 };
 enum { kNoSuchProcess = 3, kInterrupted = 4, kOutOfMemory = 12, kBadAddress = 14 };
-enum { kFileTooBig = 27, kNotSupported = 95, kStaleFile = 116, kLastError = 4095 };
+enum { kTryAgain = 11, kInvalid = 22, kFileTooBig = 27, kNotSupported = 95, kTimedOut = 110 };
+enum { kStaleFile = 116, kLastError = 4095 };
+enum { kForbidden = kLastError };  // not the kernel's: the program's seccomp filter is in the way
 enum { kReadable = 1, kWritable = 2, kExecutable = 4 };
 enum { kMapShared = 1, kMapPrivate = 2, kMapFixed = 0x10, kMapAnonymous = 0x20 };
 enum { kReadWrite = 2, kTruncate = 01000, kNonBlocking = 04000, kCloseOnExec = 02000000 };
@@ -60,8 +40,8 @@ enum { kFileSizeLimit = 1, kStackLimit = 3 };
 
 extern char** environ;
 
-// These leave errno alone, are no cancellation points, and return minus the error.
-static inline long systemCall6(long number, long a, long b, long c, long d, long e, long f) {
+// Only for filters.c, which checks each call against the program's seccomp filters first.
+static inline long enterKernel(long number, long a, long b, long c, long d, long e, long f) {
 #if defined(__x86_64__)
   register long r10 __asm__("r10") = d;
   register long r8 __asm__("r8") = e;
@@ -71,6 +51,14 @@ static inline long systemCall6(long number, long a, long b, long c, long d, long
                    : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                    : "rcx", "r11", "memory");
 #else
+  // Only mmap has a sixth argument. Passing one hides the frame from `why`, which unwinds a notice.
+  if (number != kMmap) {
+    __asm__ volatile("int $0x80"
+                     : "+a"(number)
+                     : "b"(a), "c"(b), "d"(c), "S"(d), "D"(e)
+                     : "memory");
+    return number;
+  }
   const long rest[] = {number, f};  // no register is left for the sixth
   number = (long)rest;
   __asm__ volatile("push %%ebp; mov 4(%%eax), %%ebp; mov (%%eax), %%eax; int $0x80; pop %%ebp"
@@ -81,20 +69,20 @@ static inline long systemCall6(long number, long a, long b, long c, long d, long
   return number;
 }
 
-static inline long systemCall3(long number, long a, long b, long c) {
-#if defined(__x86_64__)
-  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
-#else
-  __asm__ volatile("int $0x80" : "+a"(number) : "b"(a), "c"(b), "d"(c) : "memory");
-#endif
-  return number;
-}
-#define SYSTEM_CALL(number, a, b, c) systemCall3(number, (long)(a), (long)(b), (long)(c))
+// These leave errno alone, are no cancellation points, and return minus the error. A call that the
+// program has forbidden itself is not made, and fails with kForbidden.
+long systemCall6(long number, long a, long b, long c, long d, long e, long f);
+#define SYSTEM_CALL(number, a, b, c) systemCall6(number, (long)(a), (long)(b), (long)(c), 0, 0, 0)
 
 static inline bool isError(long result) {
   return (unsigned long)result >= -(unsigned long)kLastError;
 }
 static inline long ownPid(void) { return SYSTEM_CALL(kGetpid, 0, 0, 0); }
+static inline long openFile(const char* path, int flags) {
+  enum { kFromCurrentFolder = -100, kLargeFile = BY_WORD_SIZE(0, 0100000) };
+  return SYSTEM_CALL(kOpenat, kFromCurrentFolder, path,
+                     flags | kCloseOnExec | kNonBlocking | kLargeFile);
+}
 static inline void closeFile(long file) { SYSTEM_CALL(kClose, file, 0, 0); }
 
 static inline long mapMemory(size_t bytes, int protection, int flags, long file, uint64_t offset) {
@@ -102,10 +90,20 @@ static inline long mapMemory(size_t bytes, int protection, int flags, long file,
                      BY_WORD_SIZE(offset, offset / kPage));
 }
 
-static inline uintptr_t softLimit(int resource) {
-  uintptr_t limits[2] = {UINTPTR_MAX};
-  SYSTEM_CALL(kGetrlimit, resource, limits, 0);
+static inline uint64_t softLimit(int resource, uint64_t ifUnknown) {
+  uint64_t limits[2] = {ifUnknown};
+  systemCall6(kPrlimit, 0, resource, 0, (long)limits, 0, 0);
   return limits[0];
+}
+
+typedef struct {
+  long seconds, nanoseconds;
+} Time;
+
+// Sleeps for that long if the word has that value.
+static inline long waitOnWord(const void* word, int value, Time time) {
+  enum { kPrivateWait = 128 };
+  return systemCall6(kFutex, (long)word, kPrivateWait, value, (long)&time, 0, 0);
 }
 
 // The kernel's struct stat, or stat64.
@@ -115,7 +113,9 @@ typedef struct {
   uintptr_t inode;
   uint32_t links[BY_WORD_SIZE(2, 0)];
   uint32_t mode;
-  uint32_t rest[32];
+  uint32_t owners[BY_WORD_SIZE(5, 6)];
+  uint64_t bytes;
+  uint32_t rest[24];
 } FileStatus;
 
 static inline FileStatus statusOf(long file) {
@@ -128,6 +128,19 @@ static inline void* pointerTo(uintptr_t address) {
   return (void*)address;  // NOLINT(performance-no-int-to-ptr)
 }
 static inline uintptr_t wordAt(uintptr_t address) { return *(const uintptr_t*)pointerTo(address); }
+
+// Asks the kernel, by a call that reads the page and then fails. Returns 0, or minus kBadAddress or
+// kForbidden.
+static inline long tryPage(uintptr_t page) {
+  enum { kNoSuchAction = -1, kMaskBytes = 8, kUnlikelyValue = 0x4d57f00d };
+  if (page == 0) return -kBadAddress;
+  long result = systemCall6(kSigprocmask, kNoSuchAction, page, 0, kMaskBytes, 0, 0);
+  if (result == -kInvalid) return 0;
+  if (result != -kBadAddress) result = waitOnWord(pointerTo(page), kUnlikelyValue, (Time){0});
+  if (result == -kTryAgain || result == -kTimedOut) return 0;
+  return result == -kBadAddress ? result : -kForbidden;
+}
+
 static inline uintptr_t roundUp(uintptr_t value, uintptr_t unit) {
   return (value + unit - 1) & -unit;
 }

@@ -5,18 +5,14 @@
 
 extern void* __libc_stack_end;
 
-// The kernel reads the new mask before it looks at what to do with it.
-static bool isPageReadable(uintptr_t page) {
-  enum { kNoSuchAction = -1, kMaskBytes = 8 };
-  return page != 0 &&
-         systemCall6(kSigprocmask, kNoSuchAction, page, 0, kMaskBytes, 0, 0) != -kBadAddress;
-}
+static bool isPageReadable(uintptr_t page) { return tryPage(page) == 0; }
 
 // The kernel keeps the main stack's room clear. Another thread's ends at its thread-local storage.
 void startUnwinder(Unwinder* unwinder, uintptr_t threadLocal) {
   enum { kMostAssumed = 128 * kMiB };
   const uintptr_t mainEnd = roundUp((uintptr_t)__libc_stack_end + 1, kPage);
-  const size_t mainBytes = least(softLimit(kStackLimit), kMostAssumed);
+  const uint64_t limit = softLimit(kStackLimit, kMostAssumed);
+  const size_t mainBytes = limit < kMostAssumed ? limit : kMostAssumed;
   const Range mainStack = {mainEnd - mainBytes, mainBytes};
   unwinder->isStackWhole = holds(mainStack, (uintptr_t)__builtin_frame_address(0));
   unwinder->stack = unwinder->isStackWhole ? mainStack : (Range){threadLocal & -kPage, kPage};

@@ -1,15 +1,23 @@
-// Clears the stale pointers that would hide a leak.
+// Removes the stale pointers that would hide a leak.
 #pragma once
 
-#include "preload/system.h"
+#include "preload/elf.h"
 
-void findUsableSize(void);
+void findSizeCalls(const Link* allocator);
+// Once the store is open.
+void startWiping(void);
 
-// 0 if the allocator does not say.
-size_t usableSize(void* block);
+// For each new block, from inside the recorder, as it may take the store's lock.
+void noteHeapAddresses(uintptr_t start, size_t bytes);
 
-// Zeroes a block from `from` to its usable size, which is at least `bytes`.
-void wipeBlock(void* block, size_t from, size_t bytes);
+// Invalidates each heap address in a new block from `from` on, and leaves every other word as the
+// allocator gave it. `bytes` is what was asked for. If the block `mayBeAligned` within a larger
+// one, its usable size does not follow from that.
+void wipeBlock(void* block, size_t from, size_t bytes, bool mayBeAligned);
+#define WIPE_NOTHING SIZE_MAX
+
+// At least as much as realloc will carry over from a live block, or WIPE_NOTHING.
+size_t bytesKeptByRealloc(void* block, size_t requested);
 
 // Zeroes the frames that the allocator and the recorder have just left below the caller's.
 void wipeDeadFrames(void);
