@@ -1,5 +1,8 @@
+#include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -7,9 +10,20 @@
 #include "cli/output.hpp"
 #include "launch/child.hpp"
 #include "launch/recorded_command.hpp"
+#include "layout/recording.h"
 
 namespace memwalk::cli {
 namespace {
+
+// Returns 0, or the errno that would stop the recording at once.
+int tryRoom(const File& file) {
+  constexpr off_t kFirstBytes = kPageBytes + MEMWALK_RECORDER_LEAST_SEGMENT_BYTES;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < kFirstBytes) return EFBIG;
+  const int error = fallocate(file.descriptor(), 0, 0, kFirstBytes) == 0 ? 0 : errno;
+  if (ftruncate(file.descriptor(), 0) != 0) return errno;
+  return error == ENOSPC || error == EDQUOT ? error : 0;
+}
 
 // A file that is replaced keeps its contents for a process that still records in it.
 std::string createRecordingFile(const Invocation& invocation) {
@@ -17,6 +31,14 @@ std::string createRecordingFile(const Invocation& invocation) {
   const std::string path =
       productPath(invocation, "--output", "--report", "recording", "app.stacks");
   NewFile file(withPid(path, getpid()), invocation.has("--force"));
+  // This is the last moment at which the standard streams are ours.
+  if (const int error = tryRoom(file.file()); error != 0) {
+    complain(fmt::format(
+        "{} is not written ({}), so the stacks are recorded in memory only. Make room, or give -o "
+        "a file on another disk.",
+        file.path(), errnoText(error)));
+    return "";
+  }
   file.publish();
   return std::filesystem::absolute(file.path());
 }

@@ -90,6 +90,7 @@ int runWhy(const Invocation& invocation) {
     const Target& target = subject->target;
     WhyReport report = answerWhy(target, size, findJitCode(target, invocation.text("--jit-log")));
     if (subject->recorded != nullptr) addFailures(*subject->recorded, target, report);
+    if (subject->hasLostStacks) report.complete = false;  // its recorded failures are missing
     return report;
   });
   return 0;

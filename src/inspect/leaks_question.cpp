@@ -19,6 +19,7 @@ std::optional<TeardownReport> describeTeardown(const Subject& subject) {
 void warnOfIdleRules(const Subject& subject, std::span<const Suppression> rules, Caveats& caveats) {
   const auto idle = std::ranges::count_if(rules, &Suppression::needsStack);
   if (subject.stacks || idle == 0) return;
+  if (subject.hasLostStacks) caveats.complete = false;
   caveats.warn(fmt::format(
       "{} could not be applied: no allocation stacks were recorded. Rules by type:, size: and "
       "module: need none.",

@@ -6,6 +6,7 @@
 #include "graph/missing_roots.hpp"
 #include "space/footprints.hpp"
 #include "space/heap_pages.hpp"
+#include "stacks/recording_source.hpp"
 #include "target/live/process_memory.hpp"
 
 namespace memwalk {
@@ -102,7 +103,9 @@ MapReport answerMapFromOutside(const Target& outline) {
   } catch (const Error&) {
     // Reading memory takes more permission than reading its map. Stacks then go unrecognised.
   }
-  return buildMap(headerFor(outline, {}), outline, memory ? &*memory : nullptr, nullptr);
+  Caveats caveats;
+  if (memory) warnIfRecordingStopped(outline, *memory, caveats);
+  return buildMap(headerFor(outline, caveats), outline, memory ? &*memory : nullptr, nullptr);
 }
 
 }  // namespace memwalk

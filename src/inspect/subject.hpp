@@ -20,6 +20,7 @@ struct Subject {
   TeardownMeter teardown;
   std::shared_ptr<const AllocationStacks> stacks;  // null unless they were recorded
   const RecordedStacks* recorded = nullptr;        // the same, with all that a recording tells
+  bool hasLostStacks = false;  // it began to record them, but they cannot be had
 
   // It is a recording's file alone, and has no memory, regions or zones.
   bool isRecording() const { return recorded != nullptr && !target.image; }

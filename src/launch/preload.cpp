@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/mapping.hpp"
+#include "launch/inherited_filter.hpp"
 #include "launch/preloadable.hpp"
 #include "launch/startup_stack.hpp"
 #include "layout/preload.h"
@@ -31,7 +32,12 @@ namespace {
 
 constexpr std::string_view kPreloadVariable = "LD_PRELOAD=";
 
+// Only a leak check at exit is worth changing what a new block holds.
+constexpr int kLeavesBlocks = 0;
 constexpr int kWipesBlocks = 1;
+
+constexpr const char* kForbiddenBySeccomp =
+    "runs under a seccomp filter that may forbid the recorder's system calls";
 
 std::string displacedPreload() {
   const char* const value = std::getenv("LD_PRELOAD");
@@ -71,7 +77,18 @@ bool addPreload(StartupStack stack, const std::string& path) {
 Preload::Preload()
     : files_{fileInMemory(&kPreload32, &kPreload64), fileInMemory(&kPreload64, &kPreloadEnd)} {}
 
+// The library learns of a filter as it is installed, and so knows of none from before the exec.
+bool Preload::hasNewFilter(pid_t process) const {
+  const ProcFields status = ProcFields::statusOf(process);
+  // Before Linux 5.9 only the mode is shown.
+  const uint64_t filters =
+      status.number("Seccomp_filters").value_or(status.number("Seccomp").value_or(0));
+  if (!firstFilters_) firstFilters_ = filters;
+  return filters > *firstFilters_;
+}
+
 bool Preload::inject(pid_t process) const {
+  if (hasNewFilter(process)) return false;
   std::optional<Thread> thread = glanceAtStoppedThread(process);
   if (!thread || whyNoPreload(openRegular(procPath(process, "exe")))) return false;
   const File& file = files_[thread->arch().wordBytes / 8];
@@ -80,6 +97,8 @@ bool Preload::inject(pid_t process) const {
 }
 
 std::optional<std::string> Preload::injectRecorder(pid_t process) const {
+  static const bool isAllowed = inheritedFiltersAllowRecorder(true);
+  if (hasNewFilter(process) || !isAllowed) return kForbiddenBySeccomp;
   if (auto reason = whyNoRecording(openRegular(procPath(process, "exe")))) return reason;
   const std::string request = fmt::format("{}{},,,", MEMWALK_RECORD_VARIABLE, kWipesBlocks) + '\0';
   std::optional<Thread> thread = inject(process) ? glanceAtStoppedThread(process) : std::nullopt;
@@ -92,6 +111,7 @@ std::optional<std::string> Preload::whyNotForExec() {
   if (namesSanitizer(displacedPreload())) return "has a sanitizer preloaded";
   if (access(procPath(getpid(), "fd").c_str(), X_OK) != 0)
     return "has no /proc to load the recorder from";
+  if (!inheritedFiltersAllowRecorder(false)) return kForbiddenBySeccomp;
   return std::nullopt;
 }
 
@@ -106,7 +126,7 @@ void Preload::recordAfterExec(unsigned wordBytes, const std::string& file) const
   setenv("LD_PRELOAD", (displaced.empty() ? library : library + ":" + displaced).c_str(), 1);
   const std::string_view variable = MEMWALK_RECORD_VARIABLE;
   setenv(std::string(variable.substr(0, variable.find('='))).c_str(),
-         fmt::format("{},{},{},{}", kWipesBlocks, narrow, wide, file).c_str(), 1);
+         fmt::format("{},{},{},{}", kLeavesBlocks, narrow, wide, file).c_str(), 1);
 }
 
 bool Preload::isMappedAt(const Region& region) { return isOfPreloadedLibrary(region); }

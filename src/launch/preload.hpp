@@ -15,7 +15,8 @@ class Preload {
   Preload();
 
   // `process` has just called execve. Adds the library to the environment on its stack, unless the
-  // program is static, not glibc's, a sanitizer's, or could not open it. Returns whether it did.
+  // program is static, not glibc's, a sanitizer's, could not open it, or has a seccomp filter that
+  // the command did not begin with. Returns whether it did.
   bool inject(pid_t process) const;
   // The same, and asks the library to record. Returns why not, in words that follow the program's
   // name.
@@ -30,7 +31,10 @@ class Preload {
   static bool isMappedAt(const Region& region);
 
  private:
-  std::array<File, 2> files_;  // for words of 4 and 8 bytes
+  bool hasNewFilter(pid_t process) const;
+
+  mutable std::optional<uint64_t> firstFilters_;  // the seccomp filters that the command began with
+  std::array<File, 2> files_;                     // for words of 4 and 8 bytes
 };
 
 }  // namespace memwalk

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "base/error.hpp"
@@ -69,17 +70,42 @@ MemwalkRecording headerOf(const File& file) {
   return header;
 }
 
+std::string describeFileError(uint32_t error, const std::string& detail) {
+  const std::string cause = "the recording's file could not be written" + detail;
+  switch (error) {
+    case ENOSPC:
+    case EDQUOT: return cause + ". Make room, or give -o a file on another disk, and run it again.";
+    case EFBIG: return cause + ". Raise the limit (ulimit -f), and run it again.";
+    default:
+      return cause +
+             ". The file must keep its name and stay writable by the program. Otherwise "
+             "run it without -o.";
+  }
+}
+
+// The cause and then the remedy, with a full stop.
 std::string describeStop(uint32_t stop, uint32_t error) {
   const std::string detail =
       error != 0 ? fmt::format(" ({})", errnoText(static_cast<int>(error))) : "";
   switch (stop) {
-    case MEMWALK_STOPPED_BY_MEMORY: return "the recorder was refused memory" + detail;
-    case MEMWALK_STOPPED_BY_FILE: return "the recording's file could not be written" + detail;
-    case MEMWALK_STOPPED_BY_CAPACITY: return "the recorder's tables were full";
-    case MEMWALK_STOPPED_BY_OWN_MALLOC: return "the program has its own malloc built in";
-    case MEMWALK_STOPPED_BY_EXEC: return "it became a program that takes no preloaded library";
-    case MEMWALK_STOPPED_BY_LOCK: return "a thread was suspended inside the recorder";
-    default: return "the recorder gave up";
+    case MEMWALK_STOPPED_BY_MEMORY:
+      return "the recorder was refused memory" + detail +
+             ". Raise the program's limits (ulimit -v, ulimit -d), and run it again.";
+    case MEMWALK_STOPPED_BY_FILE: return describeFileError(error, detail);
+    case MEMWALK_STOPPED_BY_CAPACITY:
+      return "the recorder's tables were full. Record a shorter run.";
+    case MEMWALK_STOPPED_BY_OWN_MALLOC: return "the program has its own malloc built in.";
+    case MEMWALK_STOPPED_BY_EXEC: return "it became a program that takes no preloaded library.";
+    case MEMWALK_STOPPED_BY_LOCK: return "a thread was suspended inside the recorder.";
+    case MEMWALK_STOPPED_BY_SECCOMP:
+      return "the program's seccomp filter forbids a system call that the recorder needs. Run it "
+             "without the filter, or without -o, which leaves little but mmap to allow.";
+    case MEMWALK_STOPPED_BY_TRUNCATION:
+      return "the recording's file was truncated or overwritten, or its disk failed. Keep it out "
+             "of log rotation, and run the program again.";
+    case MEMWALK_STOPPED_BY_SIGNAL:
+      return "a SIGBUS was sent to a thread that blocks it. Run the program without -o.";
+    default: return "the recorder gave up.";
   }
 }
 
@@ -109,6 +135,9 @@ Recording assemble(const RecorderAnchor& anchor, const Target& target, const Mem
   }
   const std::string path = movedTo.empty() ? anchor.path : movedTo;
   File file = anchor.path.empty() ? File() : openFileOf(anchor, target, movedTo);
+  // The recorder itself finds this out only at the program's next allocation.
+  if (file && movedTo.empty() && headerOf(file).magic != MEMWALK_RECORDING_MAGIC)
+    throw Error("{}", describeStop(MEMWALK_STOPPED_BY_TRUNCATION, 0));
   const bool isOfAnotherRun = file && headerOf(file).run != anchor.run;
   if (isOfAnotherRun) file = {};
   if (!anchor.path.empty() && !RecordingBytes(&memory, pieces, {}).integer({}, 1)) {
@@ -149,16 +178,23 @@ std::optional<Recording> findRecording(const Target& target, const Memory& memor
     if (anchor->version != MEMWALK_RECORDING_VERSION)
       throw Error("they were recorded by a newer memwalk. Upgrade to read them.");
     // The blocks that it knew may have been freed since, and their addresses used again.
-    if (anchor->stop != MEMWALK_STILL_RECORDING && target.image)
-      throw Error("{}.", describeStop(anchor->stop, anchor->stopError));
+    if (anchor->stop != MEMWALK_STILL_RECORDING &&
+        (target.image || anchor->stop == MEMWALK_STOPPED_BY_TRUNCATION || anchor->segments.empty()))
+      throw Error("{}", describeStop(anchor->stop, anchor->stopError));
     if (anchor->segments.empty()) return std::nullopt;
     Recording recording = assemble(*anchor, target, memory, movedTo, caveats);
-    for (const std::string& flaw : describeFlaws(recording).warnings) caveats.warn(flaw);
+    caveats.merge(describeFlaws(recording));
     return recording;
   } catch (const Error& error) {
     caveats.warn(fmt::format("{}: {}", kNoStacks, error.what()));
     return std::nullopt;
   }
+}
+
+void warnIfRecordingStopped(const Target& target, const Memory& memory, Caveats& caveats) {
+  const std::optional<RecorderAnchor> anchor = findRecorderAnchor(target, memory);
+  if (anchor && anchor->stop != MEMWALK_STILL_RECORDING)
+    caveats.warn(fmt::format("{}: {}", kNoStacks, describeStop(anchor->stop, anchor->stopError)));
 }
 
 Caveats describeFlaws(const Recording& recording) {
@@ -169,9 +205,14 @@ Caveats describeFlaws(const Recording& recording) {
         "The recording is cut short or damaged, and some of its stacks are missing.");
   if (header.stop != MEMWALK_STILL_RECORDING) {
     caveats.incomplete(fmt::format(
-        "Recording stopped {} into the run: {}.",
+        "Recording stopped {} into the run: {}",
         formatDuration(std::chrono::milliseconds(memwalkMillisecondsOf(header.latestTime))),
         describeStop(header.stop, header.stopError)));
+  }
+  if ((header.flags & MEMWALK_RECORDING_FORKED) != 0) {
+    caveats.warn(
+        "The blocks that it inherited at its fork have no stacks. A parent that is run without -o "
+        "hands them down.");
   }
   if (header.skipped != 0)
     caveats.warn(fmt::format("The recorder missed {}.", counted(header.skipped, "allocation")));

@@ -15,6 +15,9 @@ Recording openRecording(const std::string& path);
 std::optional<Recording> findRecording(const Target& target, const Memory& memory,
                                        const std::string& movedTo, Caveats& caveats);
 
+// For a report that has no use for the tables.
+void warnIfRecordingStopped(const Target& target, const Memory& memory, Caveats& caveats);
+
 // What to know of a recording that was damaged, or has gaps.
 Caveats describeFlaws(const Recording& recording);
 

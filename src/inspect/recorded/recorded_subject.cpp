@@ -53,6 +53,7 @@ void attachStacks(Subject& subject, const SubjectOptions& options) {
   if (auto recording =
           findRecording(target, target.image.value(), options.recordingPath, target.caveats))
     adopt(std::move(*recording), options, subject);
+  subject.hasLostStacks = !subject.stacks && findRecorderAnchor(target, *target.image);
 }
 
 void loadRecording(const std::string& path, const SubjectOptions& options, Subject& subject) {
@@ -77,9 +78,14 @@ void addFailuresOfProcess(const Target& outline, const SubjectOptions& options, 
   if (std::ranges::none_of(outline.regions, isOfPreloadedLibrary)) return;
   try {
     const ProcessMemory memory(requireLivingThread(outline.pid), outline.arch->wordBytes);
-    Caveats ignored;
-    if (auto recording = findRecording(outline, memory, options.recordingPath, ignored))
+    Caveats caveats;
+    if (auto recording = findRecording(outline, memory, options.recordingPath, caveats)) {
       addFailures(*withNames(std::move(*recording), outline, options.jitLog), outline, report);
+    } else if (!caveats.warnings.empty()) {
+      caveats.complete = false;
+    }
+    report.complete = report.complete && caveats.complete;
+    std::ranges::copy(caveats.warnings, std::back_inserter(report.warnings));
   } catch (const Error& error) {
     report.warnings.push_back(fmt::format("Its recorded failures were not read: {}", error.what()));
   }
