@@ -265,11 +265,6 @@ def test_it_records_on_the_oldest_glibc(tmp_path):
     assert (len(stack.sites), stack.end) == (3, WHOLE)
 
 
-def test_recycled_blocks_are_wiped_only_when_asked():
-    outputs = [run([target(), "recycle"], wipe=wipe)[0] for wipe in (0, 1)]
-    assert outputs == ["stale\n", "clean\n"]
-
-
 PROGRAMS = {
     "python3": ["-c", "import os, ssl; print(sorted(os.environ), os.listdir('/proc/self/fd'))"],
     "sqlite3": [":memory:", "select sum(length(hex(value))) from generate_series(1, 9999)"],

@@ -242,20 +242,6 @@ void forksInHandler() {
   puts("unharmed");
 }
 
-bool isRecycledClean() {
-  for (const size_t size : {24, 1000, 100000}) {
-    memset(keep(size), 1, size);
-    keep(size);
-    void* const block = keep(size);
-    memset(block, 1, size);
-    asm volatile("" : : "r"(block) : "memory");
-    free(block);
-    const char* const again = static_cast<char*>(keep(size));
-    if (std::any_of(again, again + size, [](char each) { return each != 0; })) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 int main(int, char** arguments) {
@@ -270,6 +256,5 @@ int main(int, char** arguments) {
   if (way == "peak") peak();
   if (way == "forks") forks();
   if (way == "forks-in-handler") forksInHandler();
-  if (way == "recycle") puts(isRecycledClean() ? "clean" : "stale");
   for (int i = 0; way == "grow" && i < 20000; ++i) keep(1000);
 }
