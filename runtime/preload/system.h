@@ -51,8 +51,8 @@ static inline long enterKernel(long number, long a, long b, long c, long d, long
                    : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                    : "rcx", "r11", "memory");
 #else
-  // Only mmap has a sixth argument. Passing one hides the frame from `why`, which unwinds a notice.
-  if (number != kMmap) {
+  // Passing a sixth argument hides this frame from `why`, which unwinds from a notice.
+  if (number == kMadvise) {
     __asm__ volatile("int $0x80"
                      : "+a"(number)
                      : "b"(a), "c"(b), "d"(c), "S"(d), "D"(e)

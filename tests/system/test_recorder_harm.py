@@ -168,6 +168,9 @@ def assert_as_bare(scratch, program, way, damage, event):
     bare = outcome(scratch, program, way, "true", event)
     assert "after the damage" in bare[1]
     assert outcome(scratch, *IN_FILE, program, way, damage, event) == bare, (damage, event)
+    if damage == "true" and event in ("none", "sigkill"):
+        heap = report("heap", scratch / "run.stacks")
+        assert heap["complete"] and 5050 in [group["requested"] for group in heap["groups"]]
 
 
 @both_sizes
@@ -207,8 +210,6 @@ def test_truncation_is_survived_on_the_oldest_glibc(way, scratch):
 @pytest.mark.parametrize("way", WAYS)
 def test_kill_9_leaves_a_whole_file_whatever_is_done_with_sigbus(way, scratch):
     assert_as_bare(scratch, build("bus_errors.c", "-m64"), way, "true", "sigkill")
-    heap = report("heap", scratch / "run.stacks")
-    assert heap["complete"] and 5050 in [group["requested"] for group in heap["groups"]]
 
 
 def test_exec_leaves_alone_a_file_that_has_taken_the_recordings_name(scratch):
