@@ -35,7 +35,9 @@ File openInput(const std::string& path) {
 
 std::string describeNonCore(Bytes bytes) {
   const std::string_view head = asText(bytes);
-  if (head.empty()) return "is empty. If a crash left it, raise `ulimit -c`";
+  if (head.empty())
+    return "is empty. If a crash left it, raise `ulimit -c`. If it was a recording, it has been "
+           "truncated";
   if (head.starts_with("MDMP")) return "is a minidump. memwalk reads Linux ELF core files";
   if (head.starts_with("\xcf\xfa\xed\xfe") || head.starts_with("\xce\xfa\xed\xfe")) {
     return "is a Mach-O file. memwalk reads Linux ELF core files; macOS has heap, leaks and vmmap";
