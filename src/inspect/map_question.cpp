@@ -98,7 +98,7 @@ MapReport answerMap(const Subject& subject) {
 MapReport answerMapFromOutside(const Target& outline) {
   std::optional<ProcessMemory> memory;
   try {
-    memory.emplace(requireLivingThread(outline.pid), outline.arch->wordBytes);
+    memory.emplace(requireLivingThread(outline.pid), outline);
   } catch (const Error&) {
     // Reading memory takes more permission than reading its map. Stacks then go unrecognised.
   }

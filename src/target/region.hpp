@@ -22,6 +22,7 @@ struct RegionUse {
   bool lostInFork = false;  // MADV_DONTFORK or MADV_WIPEONFORK
   bool hugetlb = false;
   bool userFaults = false;  // registered with userfaultfd
+  bool dontDump = false;    // MADV_DONTDUMP
 };
 
 // One of the kernel's mappings.
@@ -36,6 +37,7 @@ struct Region {
   uint64_t fileOffset = 0;
   uint64_t inode = 0;  // 0 where unknown
   std::optional<RegionUse> use;
+  bool hasDeviceFlags = false;  // its VmFlags say `io` or `pf`
 
   // A private mapping of /dev/zero is anonymous memory under another name.
   bool isFileBacked() const { return name.starts_with('/') && name != "/dev/zero"; }
@@ -49,12 +51,16 @@ struct Region {
            name.starts_with("/anon_hugepage") || name.starts_with("[anon_shmem:");
   }
 
-  // Reading device memory can have side effects, and the kernel's own pages hold nothing for us.
-  bool isOffLimits() const {
-    return (isFileBacked() && !isSharedMemory() && name.starts_with("/dev/") &&
+  // Reading a device's memory can have side effects. A dma-buf need not have the flags.
+  bool isDevice() const {
+    return hasDeviceFlags ||
+           (isFileBacked() && !isSharedMemory() && name.starts_with("/dev/") &&
             !name.starts_with("/dev/hugepages/")) ||
-           name.starts_with("/sys/") || name.starts_with("anon_inode:") || name.starts_with("[v");
+           name.starts_with("/sys/") || name.starts_with("anon_inode:") ||
+           name.starts_with("/dmabuf:") || path() == "/dmabuf";
   }
+  // It is never copied. The kernel's own pages, such as [vvar], hold nothing for us.
+  bool isOffLimits() const { return isDevice() || name.starts_with("[v"); }
 
   // This page lies in the kernel's half, and in none of its totals.
   bool isVsyscall() const { return range.start.value >> 63 != 0; }

@@ -12,6 +12,7 @@
 #include "target/cgroup_memory.hpp"
 #include "target/image.hpp"
 #include "target/limits.hpp"
+#include "target/live/device_files.hpp"
 #include "target/page_run.hpp"
 #include "target/region.hpp"
 #include "target/thread.hpp"
@@ -40,6 +41,7 @@ struct Target {
   // Any other file that it names is opened within this, by openInRoot.
   std::string root = "/";
   std::vector<std::byte> auxiliaryVector;
+  DeviceFiles deviceFiles;  // what describeProcess has learnt of a live process so far
 
   Address entryPoint;    // lies in the main executable
   Address initialStack;  // lies in the stack that the process started on

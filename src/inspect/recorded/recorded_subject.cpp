@@ -76,7 +76,7 @@ void loadRecording(const std::string& path, const SubjectOptions& options, Subje
 void addFailuresOfProcess(const Target& outline, const SubjectOptions& options, WhyReport& report) {
   if (std::ranges::none_of(outline.regions, isOfPreloadedLibrary)) return;
   try {
-    const ProcessMemory memory(requireLivingThread(outline.pid), outline.arch->wordBytes);
+    const ProcessMemory memory(requireLivingThread(outline.pid), outline);
     Caveats ignored;
     if (auto recording = findRecording(outline, memory, options.recordingPath, ignored))
       addFailures(*withNames(std::move(*recording), outline, options.jitLog), outline, report);

@@ -54,7 +54,7 @@ JitCode codeSoFar(const Target& target, const std::string& jitLog) {
 Scene::Scene(Thread thread, const Preload& preload, const std::string& jitLog)
     : thread_(std::move(thread)),
       outline_(outlineAround(thread_, preload)),
-      memory_(thread_.id(), thread_.arch().wordBytes),
+      memory_(thread_.id(), outline_),
       code_(codeSoFar(outline_, jitLog)),
       unwinder_(outline_, memory_),
       stack_(unwinder_.unwind(thread_, code_)) {}

@@ -93,7 +93,7 @@ Attempt::Attempt(pid_t pid, const CopyOptions& options, const PauseOptions& paus
       paused_(paused),
       target_(outlineProcess(pid, pause.fork ? Detail::Smaps : Detail::Maps)),
       task_(requireLivingThread(pid)),
-      memory_(task_, target_.arch->wordBytes) {
+      memory_(task_, target_) {
   const uint64_t bytes = expectedCopyBytes(task_, options);
   const uint64_t inPause = pause.fork ? bytesLostInFork(target_, options) : bytes;
   const uint64_t cloned = bytes - std::min(bytes, inPause);

@@ -8,13 +8,31 @@
 #include "target/live/read_limits.hpp"
 
 namespace memwalk {
+namespace {
+
+std::vector<Region> readRegionList(pid_t task, std::string_view file, pid_t process) {
+  const std::optional<std::string> maps = readFile(procPath(task, file));
+  if (!maps) failAccess(process, errno);
+  std::vector<Region> regions = parseMaps(*maps);
+  if (regions.empty()) failExited(process);
+  return regions;
+}
+
+void readRegions(pid_t task, Detail detail, Target& target) {
+  if (detail == Detail::Maps) {
+    target.regions = readRegionList(task, "maps", target.pid);
+    if (target.deviceFiles.mark(target.regions, procPath(task, "root"))) return;
+  }
+  target.regions = readRegionList(task, "smaps", target.pid);
+  target.deviceFiles.learn(target.regions);
+  if (detail == Detail::Smaps) return;
+  for (Region& region : target.regions) region.use.reset();
+}
+
+}  // namespace
 
 void describeProcess(pid_t task, Detail detail, Target& target) {
-  const std::optional<std::string> maps =
-      readFile(procPath(task, detail == Detail::Smaps ? "smaps" : "maps"));
-  if (!maps) failAccess(target.pid, errno);
-  target.regions = parseMaps(*maps);
-  if (target.regions.empty()) failExited(target.pid);
+  readRegions(task, detail, target);
   target.program = programName(target.pid);
   const bool fitsIn32Bits = target.regions.back().range.end.value <= 4 * kGiB;
   target.arch =

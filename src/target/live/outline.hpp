@@ -8,6 +8,8 @@ namespace memwalk {
 enum class Detail { Maps, Smaps };
 
 // Gives `target` the identity and regions of a live process. `task` is a living thread of it.
+// Detail::Maps reads smaps too if a mapping that is new to `target` might be a device's. So
+// describe the same Target once before a pause, and the call during the pause will be quick.
 void describeProcess(pid_t task, Detail detail, Target& target);
 
 // What /proc tells of a process as it runs: no threads and no image. Throws Error.

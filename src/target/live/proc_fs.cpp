@@ -8,7 +8,7 @@ namespace memwalk {
 
 namespace {
 
-void readFlags(std::string_view flags, RegionUse& use) {
+void readFlags(std::string_view flags, Region& region, RegionUse& use) {
   for (flags = trimmed(flags); !flags.empty();) {
     const std::string_view flag = takeUntil(flags, ' ');
     use.accounted |= flag == "ac";
@@ -16,13 +16,16 @@ void readFlags(std::string_view flags, RegionUse& use) {
     use.lostInFork |= flag == "dc" || flag == "wf";
     use.hugetlb |= flag == "ht";
     use.userFaults |= flag == "um" || flag == "uw" || flag == "ui";
+    use.dontDump |= flag == "dd";
+    region.hasDeviceFlags |= flag == "io" || flag == "pf";
   }
 }
 
-void readUseField(std::string_view line, RegionUse& use) {
+void readUseField(std::string_view line, Region& region) {
+  RegionUse& use = region.use ? *region.use : region.use.emplace();
   if (line.ends_with(" 0 kB")) return;
   const std::string_view name = takeUntil(line, ':');
-  if (name == "VmFlags") return readFlags(line, use);
+  if (name == "VmFlags") return readFlags(line, region, use);
   line = trimmed(line);
   const uint64_t bytes = parseNumber(takeUntil(line, ' ')).value_or(0) * kKiB;
   const bool isHugetlb = name.ends_with("_Hugetlb");
@@ -128,9 +131,7 @@ std::vector<Region> parseMaps(std::string_view text) {
   while (!text.empty()) {
     const std::string_view line = takeUntil(text, '\n');
     if (!line.empty() && line.front() >= 'A' && line.front() <= 'Z') {
-      if (!kept) continue;
-      std::optional<RegionUse>& use = regions.back().use;
-      readUseField(line, use ? *use : use.emplace());
+      if (kept) readUseField(line, regions.back());
       continue;
     }
     std::optional<Region> region = parseRegion(line);

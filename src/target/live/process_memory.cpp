@@ -15,14 +15,30 @@ ProcessMemory::ProcessMemory(pid_t task, unsigned wordBytes)
   if (!memory_) failAccess(task, errno);
 }
 
+ProcessMemory::ProcessMemory(pid_t task, const Target& outline)
+    : ProcessMemory(task, outline.arch->wordBytes) {
+  std::vector<Range> devices;
+  std::vector<Range> ordinary;
+  for (const Region& region : outline.regions)
+    (region.isDevice() ? devices : ordinary).push_back(region.range);
+  devices_ = RangeSet(std::move(devices));
+  ordinary_ = RangeSet(std::move(ordinary));
+}
+
+// In a mapping that is newer than the outline, only the process's private pages are surely RAM.
+bool ProcessMemory::mayRead(Range range, PageState state) const {
+  if (state == PageState::Private) return !devices_.overlaps(range);
+  return state != PageState::Swapped && ordinary_.contains(range);
+}
+
 bool ProcessMemory::read(Address from, std::span<std::byte> into) const {
   std::fill(into.begin(), into.end(), std::byte{0});
   const Range wanted = Range::sized(from, into.size());
   uint64_t known = 0;
   for (const PageRun& run :
        pages({wanted.start.alignedDown(kPageBytes), wanted.end.alignedUp(kPageBytes)})) {
-    if (run.state == PageState::Swapped) continue;
     const Range part = run.range.clippedTo(wanted);
+    if (!mayRead(part, run.state)) continue;
     known += memory_.readAt(part.start.value, into.subspan(part.start - from, part.size()));
   }
   return known == into.size();

@@ -28,7 +28,8 @@ constexpr std::array<std::byte, 1> kTwinRefusal{};
 // The twin reads itself, as a process that is not dumpable lets nobody else do that. It must not
 // allocate: its heap is the one that is being copied.
 void serveTwin(const Channel& channel) {
-  const File maps(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+  // Only smaps has the flags that tell device memory.
+  const File maps(open("/proc/self/smaps", O_RDONLY | O_CLOEXEC));
   std::array<unsigned char, kPagesPerResidencyReply + 1> buffer{};
   const auto reply = [&](const TwinRequest& request) -> Bytes {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the twin is the target
@@ -62,9 +63,12 @@ class TwinMemory final : public Memory {
     std::string maps;
     for (;;) {
       const Bytes more = ask({TwinRequest::Kind::NextOfMaps}, reply_).subspan(1);
-      if (more.empty()) return parseMaps(maps);
+      if (more.empty()) break;
       maps += asText(more);
     }
+    std::vector<Region> regions = parseMaps(maps);
+    for (Region& region : regions) region.use.reset();  // the figures are the twin's own
+    return regions;
   }
 
   RangeSet notResident(const std::vector<Region>& regions) {
@@ -131,7 +135,7 @@ Target copyTwin(const CopyOptions& options) {
   target.initialStack = {getauxval(AT_RANDOM)};
   TwinMemory memory(twin.channel());
   target.regions = memory.regions();
-  if (target.regions.empty()) throw Error("cannot read /proc/self/maps. Mount /proc.");
+  if (target.regions.empty()) throw Error("cannot read /proc/self/smaps. Mount /proc.");
   // A page that is not resident was never touched, unless it may be in swap.
   const RangeSet absent = memory.notResident(target.regions);
   const bool maySwap = ProcFields::statusOf(twin.pid()).number("VmSwap") != 0U;
