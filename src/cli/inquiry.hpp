@@ -27,6 +27,11 @@ class Inquiry {
     return {"--show-contents", "", "Show a sample of the blocks' bytes, which may be secrets"};
   }
 
+  static Option dontDumpOption() {
+    return {"--include-dontdump", "",
+            "Also save the memory that the program marked MADV_DONTDUMP, where it may keep keys"};
+  }
+
   // `destination` is the option that says where the report goes.
   explicit Inquiry(const Invocation& invocation, const std::string& destination = "--output");
 

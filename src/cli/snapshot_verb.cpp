@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "cli/inquiry.hpp"
+#include "inspect/snapshot/save_snapshot.hpp"
 #include "target/snapshot/snapshot_writer.hpp"
 
 namespace memwalk::cli {
@@ -33,8 +34,10 @@ int runSnapshot(const Invocation& invocation) {
   const auto save = [&](const std::shared_ptr<const Subject>& subject) {
     const std::string name = withPid(path, subject->target.pid);
     if (name != file->path()) file.emplace(name, invocation.has("--force"));
-    writeSnapshot(subject->target, *file);
-    return SnapshotReport{headerFor(subject->target, {}), name, bytesOnDisk(file->file())};
+    const Caveats caveats =
+        saveSnapshot(subject->target,
+                     {invocation.has("--include-dontdump"), inquiry.subjectOptions.walk}, *file);
+    return SnapshotReport{headerFor(subject->target, caveats), name, bytesOnDisk(file->file())};
   };
   return inquiry.runForStatus(save);
 }
@@ -55,7 +58,7 @@ Verb snapshotVerb() {
                "The snapshot. %p becomes the pid; .zst compresses it",
                {},
                "-o"},
-              {"--force", "", "Replace that file if it exists"},
+              Inquiry::dontDumpOption(),
           },
           {"--report", "FILE", "Write the summary here"}),
       .run = runSnapshot,

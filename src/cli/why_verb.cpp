@@ -3,10 +3,10 @@
 #include "cli/progress_line.hpp"
 #include "inspect/jit/target_code.hpp"
 #include "inspect/recorded/recorded_subject.hpp"
+#include "inspect/snapshot/save_snapshot.hpp"
 #include "inspect/why/failure_watch.hpp"
 #include "inspect/why/standing.hpp"
 #include "launch/child.hpp"
-#include "target/snapshot/snapshot_writer.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -24,7 +24,7 @@ std::optional<uint64_t> requestedSize(const Invocation& invocation) {
   return size;
 }
 
-void saveCopy(WatchedRun& run, const Invocation& invocation) {
+void saveCopy(WatchedRun& run, const Invocation& invocation, const WalkOptions& walk) {
   WhyReport& report = run.report;
   if (!run.copy) {
     report.warnings.emplace_back(
@@ -35,7 +35,9 @@ void saveCopy(WatchedRun& run, const Invocation& invocation) {
   try {
     NewFile file(withPid(invocation.text("--save"), run.copy->target.pid),
                  invocation.has("--force"));
-    writeSnapshot(run.copy->target, file);
+    const Caveats caveats =
+        saveSnapshot(run.copy->target, {invocation.has("--include-dontdump"), walk}, file);
+    std::ranges::copy(caveats.warnings, std::back_inserter(report.warnings));
     report.saved = file.path();
   } catch (const Error& error) {
     report.warnings.push_back(fmt::format("No snapshot was saved: {}", error.what()));
@@ -55,9 +57,15 @@ int watchCommand(const Invocation& invocation, Inquiry& inquiry) {
       const ProgressLine progress;
       return watchForFailures(*invocation.command, options);
     }();
-    if (options.keepCopy) saveCopy(run, invocation);
-    inquiry.output().write(run.report);
-    return static_cast<int>(*run.report.status);
+    if (options.keepCopy) saveCopy(run, invocation, options.walk);
+    const auto status = static_cast<int>(*run.report.status);
+    try {
+      inquiry.output().write(run.report);
+    } catch (const Error& error) {
+      if (status == 0) throw;
+      complain(error.what());
+    }
+    return status;
   } catch (const StartError& error) {
     complain(error.what());
     return error.status();
@@ -67,6 +75,9 @@ int watchCommand(const Invocation& invocation, Inquiry& inquiry) {
 int runWhy(const Invocation& invocation) {
   const std::optional<uint64_t> size = requestedSize(invocation);
   Inquiry inquiry(invocation);
+  if (invocation.has("--include-dontdump") && !invocation.has("--save"))
+    throw UsageError(
+        "--include-dontdump is for the snapshot of --save. Add that, or leave it out.");
   if (invocation.command) return watchCommand(invocation, inquiry);
   if (invocation.has("--save"))
     throw UsageError(
@@ -109,7 +120,7 @@ Verb whyVerb() {
       .options = Inquiry::options({
           {"--size", "SIZE", "Say whether a request of this size would succeed"},
           {"--save", "FILE", "Keep a snapshot from the moment of the failure"},
-          {"--force", "", "Replace that file if it exists"},
+          Inquiry::dontDumpOption(),
           {"--jit-log", "FILE", "Name JIT code in stacks by this log, jitdump or perf map"},
       }),
       .run = runWhy,

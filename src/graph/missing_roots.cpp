@@ -35,6 +35,10 @@ std::optional<std::string> describe(Gap::Reason reason, const RangeSet& missing)
     case Gap::Reason::ReadFailed: return what + " could not be read.";
     case Gap::Reason::SharedNotResident:
       return what + " is shared and not resident in this process, and was not read.";
+    case Gap::Reason::Redacted:
+      return what +
+             " is MADV_DONTDUMP and was left out, though an allocator's state is there. Take the "
+             "snapshot with --include-dontdump.";
   }
   return std::nullopt;
 }

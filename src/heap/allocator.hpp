@@ -28,6 +28,9 @@ struct HeapFacts {
   std::vector<Range> spare;
   // Used blocks that the allocator needs itself, or is in the act of handing over.
   std::vector<Address> heldBlocks;
+  // With listFreeBlocks: what the walk needs that lies inside a block, used or free. A snapshot
+  // keeps it even in MADV_DONTDUMP memory.
+  std::vector<Range> stateInBlocks;
   // Set if a thread was changing the heap, so that a block may be on no list for the moment.
   std::optional<std::string> midUpdate;
   Caveats caveats;

@@ -39,8 +39,9 @@ void Image::Parts::addUntouched(const std::vector<Region>& regions) {
   }
 }
 
-Image::Image(unsigned wordBytes, Parts parts)
-    : Memory(wordBytes), storage_(std::move(parts.storage)), gaps_(std::move(parts.gaps)) {
+Image::Image(unsigned wordBytes, Parts parts) : Memory(wordBytes), gaps_(std::move(parts.gaps)) {
+  for (Mapping& mapping : parts.storage)
+    storage_.push_back(std::make_shared<const Mapping>(std::move(mapping)));
   sortByAddress(gaps_);
   const RangeSet missing(rangesOf(gaps_));
 
@@ -55,6 +56,31 @@ Image::Image(unsigned wordBytes, Parts parts)
   extents_ = tidied(std::move(extents_));
   lookup_ = RangeLookup(rangesOf(extents_));
   known_ = (RangeSet(std::move(parts.zeros)) - missing) | RangeSet(rangesOf(extents_));
+}
+
+Image Image::withExtents(std::vector<Extent> replacements, Mapping storage) const {
+  const RangeSet replaced(rangesOf(replacements));
+  for (const Extent& extent : extents_) {
+    Address start = extent.range.start;
+    const auto keepUpTo = [&](Address end) {
+      if (start < end) replacements.push_back({{start, end}, extent.at(start), extent.fromFile});
+    };
+    for (const Range hole : replaced.near(extent.range)) {
+      keepUpTo(hole.start);
+      start = hole.end;
+    }
+    keepUpTo(extent.range.end);
+  }
+  Image copy = *this;
+  copy.storage_.push_back(std::make_shared<const Mapping>(std::move(storage)));
+  copy.extents_ = tidied(std::move(replacements));
+  copy.lookup_ = RangeLookup(rangesOf(copy.extents_));
+  return copy;
+}
+
+void Image::addGaps(const RangeSet& ranges, Gap::Reason reason) {
+  for (const Range range : ranges) gaps_.push_back({range, reason});
+  sortByAddress(gaps_);
 }
 
 bool Image::read(Address from, std::span<std::byte> into) const {

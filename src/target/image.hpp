@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "base/cpu.hpp"
@@ -33,6 +34,7 @@ struct Gap {
     UntouchedOrNotDumped,  // a kernel core shows both the same way
     ReadFailed,
     SharedNotResident,  // reading it would have faulted it into the target
+    Redacted,           // MADV_DONTDUMP memory, without which a snapshot's heap reads differently
   };
   Range range;
   Reason reason;
@@ -53,6 +55,11 @@ class Image final : public Memory {
   };
 
   Image(unsigned wordBytes, Parts parts);
+
+  // A copy that has other bytes in some of its extents. `storage` is what they point into.
+  Image withExtents(std::vector<Extent> replacements, Mapping storage) const;
+  // For memory whose extents do not have all that the target had there.
+  void addGaps(const RangeSet& ranges, Gap::Reason reason);
 
   bool read(Address from, std::span<std::byte> into) const override;
 
@@ -87,7 +94,7 @@ class Image final : public Memory {
   const std::vector<Gap>& gaps() const { return gaps_; }
 
  private:
-  std::vector<Mapping> storage_;
+  std::vector<std::shared_ptr<const Mapping>> storage_;  // shared with copies
   std::vector<Extent> extents_;
   RangeLookup lookup_;
   RangeSet known_;

@@ -29,6 +29,8 @@ class Memory {
   Address pointer(Address at) const { return {word(at)}; }
 
  protected:
+  Memory(const Memory&) = default;
+  Memory& operator=(const Memory&) = default;
   Memory(Memory&&) = default;
   Memory& operator=(Memory&&) = default;
 

@@ -48,6 +48,7 @@ class Walk {
       : target_(target),
         state_(state),
         facts_(facts),
+        listsFreeBlocks_(options.listFreeBlocks),
         records_(readRecords(*target.image, state)),
         books_(*target.image, options, facts, {}) {}
 
@@ -116,12 +117,15 @@ class Walk {
     for (; mask != 0; mask &= mask - 1) {
       const Address slot = firstSlot.start + std::countr_zero(mask) * firstSlot.size();
       books_.addFree(Range::sized(slot, firstSlot.size()), zone, {list});
+      const Address end = slot + firstSlot.size();  // the next slot's header is just before it
+      if (listsFreeBlocks_) facts_.stateInBlocks.push_back({end - BlockHeader::kBytes, end});
     }
   }
 
   const Target& target_;
   const State& state_;
   HeapFacts& facts_;
+  bool listsFreeBlocks_;
   Records records_;
   SlabHeap books_;  // of free slots and damage: a block is not all of its slot, so it has no slabs
   std::array<uint32_t, kZoneNames.size()> zones_{};

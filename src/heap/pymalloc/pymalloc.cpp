@@ -68,6 +68,7 @@ class TableWalk {
     SlabHeap heap(image_, options, facts_, slabs());
     heap.releaseChains(chains());
     addFreeSpace(heap);
+    if (options.listFreeBlocks) addStateInBlocks();
     reportBadRecords(heap);
     reportUnsoundPools(heap);
     std::move(heap).finish(spans);
@@ -117,6 +118,17 @@ class TableWalk {
     for (const Arena& arena : table_.arenas) {
       heap.addFree(Range::sized(arena.carved.end, arena.geometry.poolBytes), zone_, {FreshPools},
                    arena.freshPools());
+    }
+  }
+
+  void addStateInBlocks() {
+    for (const Arena& arena : table_.arenas) {
+      facts_.stateInBlocks.push_back(Range::sized(
+          table_.start + uint64_t{arena.index} * ArenaRecord::kBytes, ArenaRecord::kBytes));
+    }
+    for (const Survey& survey : surveys_) {
+      for (const Pool& pool : survey.empty)
+        facts_.stateInBlocks.push_back(Range::sized(pool.range.start, PoolHeader::kBytes));
     }
   }
 
