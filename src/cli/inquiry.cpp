@@ -10,6 +10,7 @@
 #include "cli/progress_line.hpp"
 #include "cli/saved_report.hpp"
 #include "cli/subject_options.hpp"
+#include "report/secrets.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -67,6 +68,9 @@ Inquiry::Inquiry(const Invocation& invocation, const std::string& destination)
     throw UsageError(
         "--fork shortens the pause of a running process, and this target is none. Leave it out.");
   }
+  const auto* process = std::get_if<ProcessSpec>(&spec_);
+  if (process != nullptr && invocation.verb != DiffReport::kCommand)
+    output_.expectPid(process->pid);
 }
 
 std::string Inquiry::words() const {
@@ -92,6 +96,7 @@ std::optional<Report> Inquiry::run(
       const ProgressLine progress;
       return answer(examine(spec_, subjectOptions, commandStatus_));
     }();
+    if (!invocation_.has("--show-contents")) hideArguments(report);
     if (!finish || finish(report)) output_.write(report);
     return report;
   } catch (const Error& error) {

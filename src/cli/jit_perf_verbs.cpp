@@ -72,8 +72,7 @@ Verb jitExportVerb() {
       .examples =
           "  memwalk jit export app.jit perf.data -o dumps\n"
           "  perf inject --jit -i dumps/marked.data -o dumps/jit.data\n",
-      .options = jitOptions({{"--output", "DIR", "Write the files here", {}, "-o"},
-                             {"--force", "", "Replace those that DIR has"}},
+      .options = jitOptions({{"--output", "DIR", "Write the files here", {}, "-o"}},
                             {"--report", "FILE", "Write the summary here"}),
       .run = runJitExport,
       .footer = "LOG is what memwalk jit record wrote, or any tool's jitdump.",

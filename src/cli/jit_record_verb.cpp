@@ -83,7 +83,6 @@ Verb jitRecordVerb() {
           [] {
             std::vector<Option> options = {
                 {"--output", "LOG", "The log. %p becomes the command's pid", {}, "-o"},
-                {"--force", "", "Replace that file if it exists"},
                 {"--profile", "", "Also sample it with perf into LOG.perf, and show the profile"}};
             for (Option& option : Output::options({"--report", "FILE", "Write the summary here"}))
               options.push_back(std::move(option));

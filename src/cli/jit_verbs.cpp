@@ -139,8 +139,7 @@ Verb jitMapsVerb() {
       .summary = "Cut a log into perf maps that never mix two methods",
       .examples =
           "  memwalk jit maps app.jit -o maps     the maps, and index.json with their times\n",
-      .options = jitOptions({{"--output", "DIR", "Write the maps here", {}, "-o"},
-                             {"--force", "", "Replace the maps that DIR has"}},
+      .options = jitOptions({{"--output", "DIR", "Write the maps here", {}, "-o"}},
                             {"--report", "FILE", "Write the summary here"}),
       .run = runJitMaps,
       .footer = kLogFooter,

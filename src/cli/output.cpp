@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <sstream>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "inspect/target_spec.hpp"
+#include "report/secrets.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -44,7 +44,7 @@ void requireShown(const Format& format, std::string_view command) {
                    listed(others));
 }
 
-void requireWritable(const std::string& path, const Invocation& invocation) {
+void requireNotTheTarget(const std::string& path, const Invocation& invocation) {
   std::error_code ignored;
   const std::string input = invocation.command && !invocation.command->empty()
                                 ? invocation.command->front()
@@ -53,19 +53,13 @@ void requireWritable(const std::string& path, const Invocation& invocation) {
   if (isIt(input) || std::any_of(invocation.operands.begin(), invocation.operands.end(), isIt)) {
     throw UsageError("-o {} would overwrite the target itself. Choose another name.", path);
   }
-  if (fs::is_directory(path, ignored))
-    throw Error("cannot write {}: it is a directory. Name a file.", path);
-  const fs::path directory = fs::absolute(path, ignored).parent_path();
-  if (access(fs::exists(path, ignored) ? path.c_str() : directory.c_str(), W_OK) != 0) {
-    throw Error("cannot write {}: {}.", path, errnoText(errno));
-  }
 }
 
 uint64_t pidOf(const ReportHeader& header) { return header.target.pid.value_or(0); }
 uint64_t pidOf(const Caveats& /*ofNoTarget*/) { return 0; }
 
-std::string pathFor(const std::string& pattern, const Report& report) {
-  return withPid(pattern, std::visit([](const auto& any) { return pidOf(any); }, report));
+uint64_t pidOfReport(const Report& report) {
+  return std::visit([](const auto& any) { return pidOf(any); }, report);
 }
 
 bool takesEscapes(int descriptor) {
@@ -100,11 +94,9 @@ void redraw(const Report& report, const Presentation& presentation) {
     throw Error("cannot write the report: {}.", errnoText(errno));
 }
 
-void writeAndFlush(const Format& format, const Report& report, const Presentation& presentation,
-                   const std::string& path, std::ostream& out) {
-  if (out) format.write(report, presentation, out);
-  if (!out.flush())
-    throw Error("cannot write {}: {}.", path.empty() ? "the report" : path, errnoText(errno));
+void writeAndFlush(const StreamFiller& fill, std::ostream& out) {
+  if (out) fill(out);
+  if (!out.flush()) throw Error("cannot write the report: {}.", errnoText(errno));
 }
 
 // Their lesser notes would drown the reason for a failed gate.
@@ -150,6 +142,7 @@ std::vector<Option> Output::options(const Option& destination) {
   for (const Format& format : kFormats) formats.emplace_back(format.name);
   return {
       destination,
+      {"--force", "", "Replace existing files. Without it, a report replaces only a report"},
       {"--format", "FORMAT", "", formats},  // its help is from describeFormats
       {"--json", "", "Short for --format json"},
       {"--top", "N", "Show at most N rows of each list"},
@@ -171,6 +164,8 @@ void Output::describeFormats(Verb& verb) {
 Output::Output(const Invocation& invocation, const std::string& destination,
                std::string_view command)
     : path_(invocation.text(destination)),
+      force_(invocation.has("--force")),
+      showsContents_(invocation.has("--show-contents")),
       toStandardError_(invocation.command && path_.empty()),
       format_(&chooseFormat(invocation, path_)),
       presentation_{.top = invocation.number("--top", 0, UINT64_MAX),
@@ -184,9 +179,31 @@ Output::Output(const Invocation& invocation, const std::string& destination,
   if (format_->isBinary && path_.empty() && (toStandardError_ || isatty(STDOUT_FILENO) != 0))
     throw UsageError("{} is a binary format. Name a file: -o heap{}", format_->name,
                      format_->extension);
-  if (!path_.empty()) requireWritable(path_, invocation);
+  if (!path_.empty()) {
+    requireNotTheTarget(path_, invocation);
+    // Reports that are not about one process have 0 for %p.
+    if (path_.find("%p") == std::string::npos || command == DiffReport::kCommand ||
+        command.starts_with("jit")) {
+      fileFor(0, false);
+    } else if (const fs::path directory = fs::path(path_).parent_path() / ".";
+               directory.string().find("%p") == std::string::npos &&
+               access(directory.c_str(), W_OK) != 0) {
+      throw Error("cannot write {}: {}.", path_, errnoText(errno));
+    }
+  }
   presentation_.colour =
       path_.empty() && wantsColour(toStandardError_ ? STDERR_FILENO : STDOUT_FILENO);
+}
+
+void Output::expectPid(uint64_t pid) const {
+  if (path_.find("%p") != std::string::npos) fileFor(pid, false);
+}
+
+ReportFile Output::fileFor(uint64_t pid, bool withContents) const {
+  return {withPid(path_, pid),
+          {.force = force_,
+           .expectsFolded = format_->write == writeFolded || path_.ends_with(".folded"),
+           .isPrivate = showsContents_ || withContents}};
 }
 
 void Output::open(const OverviewReport& report) {
@@ -200,11 +217,12 @@ void Output::write(const Report& report) const {
   requireShown(*format_, commandOf(report));
   if (need() == Format::Need::Graph && !std::get<HeapReport>(report).graph)
     throw UsageError("a saved report holds no pointers. Name a process, a core or a snapshot.");
-  const std::string path = pathFor(path_, report);
-  std::ofstream file;
-  if (!path.empty()) file.open(path, std::ios::binary);
-  std::ostream& out = !path.empty() ? file : toStandardError_ ? std::clog : std::cout;
-  writeAndFlush(*format_, report, presentation_, path, out);
+  const auto fill = [&](std::ostream& out) { format_->write(report, presentation_, out); };
+  if (path_.empty()) {
+    writeAndFlush(fill, toStandardError_ ? std::clog : std::cout);
+  } else {
+    fileFor(pidOfReport(report), hasContents(report)).write(fill);
+  }
   if (format_->showsWarnings) return;
   const auto warningsOf = [](const auto& any) { return any.warnings; };
   for (const std::string& warning : std::visit(warningsOf, report)) complain(warning);
@@ -214,14 +232,15 @@ void Output::write(const Report& report) const {
 void Output::writeNext(const Report& report) {
   presentation_.oneLine = true;
   const bool isFirst = !std::exchange(hasWritten_, true);
-  const std::string path = pathFor(path_, report);
   const bool isText = format_->write == writeText;
-  if (isText && path.empty() && takesEscapes(STDOUT_FILENO)) return redraw(report, presentation_);
-  std::ofstream file;
-  if (!path.empty()) file.open(path, isFirst ? std::ios::trunc : std::ios::app);
-  std::ostream& out = path.empty() ? std::cout : file;
-  if (isText && !isFirst) out << "\n";
-  writeAndFlush(*format_, report, presentation_, path, out);
+  if (isText && path_.empty() && takesEscapes(STDOUT_FILENO)) return redraw(report, presentation_);
+  const auto fill = [&](std::ostream& out) {
+    if (isText && !isFirst) out << "\n";
+    format_->write(report, presentation_, out);
+  };
+  if (path_.empty()) return writeAndFlush(fill, std::cout);
+  if (!series_) series_ = fileFor(pidOfReport(report), false);
+  series_->append(fill);
 }
 
 void complain(std::string_view message) { std::cerr << "memwalk: " + printable(message) + "\n"; }

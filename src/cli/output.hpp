@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/report_file.hpp"
 #include "cli/verb.hpp"
 #include "report/formats.hpp"
 
@@ -20,6 +21,9 @@ class Output {
   Output(const Invocation& invocation, const std::string& destination,
          std::string_view command = "");
 
+  // The same check for a name with %p, once the pid is known.
+  void expectPid(uint64_t pid) const;
+
   Format::Need need() const { return format_->need; }
 
   // Shows the first lines of the one screen at once, where a person may be waiting for them.
@@ -31,11 +35,16 @@ class Output {
   void writeNext(const Report& report);
 
  private:
+  ReportFile fileFor(uint64_t pid, bool withContents) const;
+
   std::string path_;
+  bool force_;
+  bool showsContents_;
   bool toStandardError_;
   const Format* format_;
   Presentation presentation_;
   bool hasWritten_ = false;
+  std::optional<ReportFile> series_;
 };
 
 // The value of `option`, checked to be a file, and not the one that `reportOption` names.

@@ -60,7 +60,11 @@ Verb overviewVerb() {
           "  memwalk 4121                  one screen, from a pause of at most a second\n"
           "  memwalk 4121 --quick          only what /proc tells, with no pause\n"
           "  memwalk nginx --max-pause 5s  for a process too large to copy in a second\n",
-      .options = Inquiry::options({{"--quick", "", "Do not pause the process or walk its heap"}}),
+      .options = Inquiry::options({
+          {"--quick", "", "Do not pause the process or walk its heap"},
+          {"--show-contents", "",
+           "Repeat a command's arguments in what to do next. They may be secrets"},
+      }),
       .run = runOverview,
   };
 }

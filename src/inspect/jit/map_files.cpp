@@ -1,12 +1,14 @@
 #include "inspect/jit/map_files.hpp"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 
 #include <cerrno>
 #include <filesystem>
-#include <fstream>
+#include <ostream>
 
 #include "base/error.hpp"
+#include "base/file_stream.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "jit/overlaps.hpp"
@@ -28,8 +30,9 @@ void requireFewEnough(const std::vector<JitMapFile>& maps) {
               formatCount(kMostLines));
 }
 
-void prepareDirectory(const std::filesystem::path& directory, const jit::CodeLog& log,
-                      bool mayReplace) {
+// Returns the files of an earlier run.
+std::vector<std::filesystem::path> prepareDirectory(const std::filesystem::path& directory,
+                                                    const jit::CodeLog& log, bool mayReplace) {
   namespace fs = std::filesystem;
   std::error_code error;
   fs::create_directories(directory, error);
@@ -47,14 +50,49 @@ void prepareDirectory(const std::filesystem::path& directory, const jit::CodeLog
     if (fs::equivalent(path, log.path, error))
       throw Error("that would replace {} itself. Choose another directory.", log.path);
   }
-  for (const fs::path& path : earlier) fs::remove(path, error);
+  return earlier;
 }
 
-void writeWhole(const std::filesystem::path& path, const std::function<void(std::ostream&)>& fill) {
-  std::ofstream out(path, std::ios::binary);
-  fill(out);
-  if (!out.flush()) throw Error("cannot write {}: {}.", path.string(), errnoText(errno));
-}
+// The files wait in a folder of their own until all are whole, so that a full disk leaves the
+// earlier ones as they were.
+class StagedFiles {
+ public:
+  explicit StagedFiles(std::filesystem::path directory) : directory_(std::move(directory)) {
+    std::string name = directory_ / ".memwalk.XXXXXX";
+    if (mkdtemp(name.data()) == nullptr)
+      throw Error("cannot write in {}: {}.", directory_.string(), errnoText(errno));
+    stage_ = name;
+  }
+  StagedFiles(const StagedFiles&) = delete;
+  StagedFiles& operator=(const StagedFiles&) = delete;
+  ~StagedFiles() {
+    std::error_code ignored;
+    std::filesystem::remove_all(stage_, ignored);
+  }
+
+  void add(const std::string& name, const StreamFiller& fill) {
+    const File file(open((stage_ / name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (!file || !writeAsStream(file, fill)) fail(name);
+    names_.push_back(name);
+  }
+
+  void publishInPlaceOf(const std::vector<std::filesystem::path>& earlier) const {
+    std::error_code ignored;
+    for (const std::filesystem::path& path : earlier) std::filesystem::remove(path, ignored);
+    for (const std::string& name : names_) {
+      if (rename((stage_ / name).c_str(), (directory_ / name).c_str()) != 0) fail(name);
+    }
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& name) const {
+    throw Error("cannot write {}: {}.", (directory_ / name).string(), errnoText(errno));
+  }
+
+  std::filesystem::path directory_;
+  std::filesystem::path stage_;
+  std::vector<std::string> names_;
+};
 
 void writeLines(const jit::Timeline& timeline, std::span<const jit::MethodNumber> numbers,
                 std::ostream& out) {
@@ -87,17 +125,17 @@ JitMapsReport writeMapFiles(const jit::CodeLog& log, std::optional<pid_t> pid,
   }
   requireFewEnough(report.maps);
 
-  const std::filesystem::path folder = directory;
-  prepareDirectory(folder, log, mayReplace);
+  const std::vector<std::filesystem::path> earlier = prepareDirectory(directory, log, mayReplace);
+  StagedFiles files(directory);
   auto map = report.maps.begin();
   for (const auto& [each, epochs] : epochsByPid) {
     jit::forEachEpoch(log.timeline, each, epochs, [&](std::span<const jit::MethodNumber> alive) {
       map->methods = alive.size();
-      writeWhole(folder / (map++)->file,
-                 [&](std::ostream& out) { writeLines(log.timeline, alive, out); });
+      files.add((map++)->file, [&](std::ostream& out) { writeLines(log.timeline, alive, out); });
     });
   }
-  writeWhole(folder / kIndexName, [&](std::ostream& out) { writeJson(report, {}, out); });
+  files.add(kIndexName, [&](std::ostream& out) { writeJson(report, {}, out); });
+  files.publishInPlaceOf(earlier);
   return report;
 }
 
