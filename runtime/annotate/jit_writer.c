@@ -32,12 +32,15 @@ static struct rlimit fileSizeLimit;
 
 // Not through libc, whose wrappers are points at which a thread can be cancelled.
 static int openLog(void) {
-  const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_LARGEFILE;
+  const int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_LARGEFILE;
   const int opened = (int)syscall(SYS_open, logPath, flags, 0600);
   if (opened < 0) return -1;
   // A pipe would tear long records, and raise SIGPIPE.
-  const bool isFile = lseek64(opened, 0, SEEK_END) >= 0 && fcntl(opened, F_SETSIG, kMark) == 0;
-  const int moved = isFile ? fcntl(opened, F_DUPFD_CLOEXEC, kLowestDescriptor) : -1;
+  const bool isFile = lseek64(opened, 0, SEEK_SET) >= 0 && fcntl(opened, F_SETSIG, kMark) == 0;
+  uint32_t magic = MEMWALK_JIT_MAGIC;  // an empty file leaves it so; any other must be a log
+  const bool isLog =
+      isFile && syscall(SYS_read, opened, &magic, sizeof magic) >= 0 && magic == MEMWALK_JIT_MAGIC;
+  const int moved = isLog ? fcntl(opened, F_DUPFD_CLOEXEC, kLowestDescriptor) : -1;
   syscall(SYS_close, opened);
   return moved;
 }

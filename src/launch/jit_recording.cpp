@@ -72,7 +72,8 @@ JitRecording recordJit(const std::vector<std::string>& command,
     perf.emplace(child.pid(), samples.emplace(recording.perfData, mayReplace).file());
   }
   {
-    const SignalRelay relay(child.pid());
+    const GroupSignalDetector detector;
+    const SignalRelay relay(child.pid(), &detector);
     child.start();
     child.awaitStart();
     log.publish();  // now, so that it outlasts us

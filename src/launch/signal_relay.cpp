@@ -15,6 +15,7 @@ std::atomic<bool> stopRequested = false;
 std::atomic<bool> commandStopped = false;
 std::atomic<bool> interruptedByTerminal = false;
 std::array<std::atomic<pid_t>, NSIG> relayedFrom;
+std::atomic<const GroupSignalDetector*> groupSignals = nullptr;
 
 bool isStop(int signal) {
   return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
@@ -28,6 +29,9 @@ void relay(int signal, siginfo_t* origin, void* /*context*/) {
   if (isStop(signal)) stopRequested = true;
   stopIfBothAgree();
   if (signal == SIGINT && origin->si_code == SI_KERNEL) interruptedByTerminal = true;
+  if (const GroupSignalDetector* detector = groupSignals;
+      detector != nullptr && detector->wasSentToGroup(*origin) && getpgid(commandPid) == getpgrp())
+    return;
   // The terminal signals the whole job, and so does a command that signals its own group.
   if (origin->si_code == SI_KERNEL || origin->si_pid == commandPid) return;
   if (isStop(signal) && commandStopped) return;
@@ -39,9 +43,11 @@ void relay(int signal, siginfo_t* origin, void* /*context*/) {
 
 }  // namespace
 
-SignalRelay::SignalRelay(pid_t command) {
+SignalRelay::SignalRelay(pid_t command, const GroupSignalDetector* detector) {
   commandPid = command;
+  groupSignals = detector;
   struct sigaction action {};
+  if (detector != nullptr) sigfillset(&action.sa_mask);  // it answers one question at a time
   action.sa_sigaction = relay;
   action.sa_flags = SA_SIGINFO | SA_RESTART;
   std::vector<int> signals = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1, SIGUSR2, SIGALRM,

@@ -7,13 +7,16 @@
 #include <csignal>
 #include <map>
 
+#include "launch/group_signal_detector.hpp"
+
 namespace memwalk {
 
 // While it lives, signals meant for the job go to the command, and do not end or stop us.
 // There is one at a time.
 class SignalRelay {
  public:
-  explicit SignalRelay(pid_t command);
+  // A command that is not traced needs `detector`, or it gets its group's signals twice.
+  explicit SignalRelay(pid_t command, const GroupSignalDetector* detector = nullptr);
   SignalRelay(const SignalRelay&) = delete;
   SignalRelay& operator=(const SignalRelay&) = delete;
   ~SignalRelay();

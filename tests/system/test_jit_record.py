@@ -11,7 +11,19 @@ from pathlib import Path
 import jit_programs
 import pytest
 import sdk
-from harness import GLIBCS, MEMWALK, ROOT, build, limited, memwalk, need, refusal, report, tool
+from harness import (
+    GLIBCS,
+    MEMWALK,
+    ROOT,
+    build,
+    limited,
+    memwalk,
+    need,
+    refusal,
+    report,
+    tool,
+    wait_until,
+)
 from jit_programs import assembly, rounds_of
 
 
@@ -200,6 +212,46 @@ def test_signals_reach_the_command(scratch):
         assert process.wait() == 128 + signal.SIGTERM
 
 
+# Real-time signals queue, so a second copy is never merged with the first. The higher comes last.
+COUNTS_SIGNALS = """
+import signal
+both = [signal.SIGRTMIN, signal.SIGRTMIN + 1]
+signal.pthread_sigmask(signal.SIG_BLOCK, both)
+while True:
+    print(flush=True)
+    signal.sigwaitinfo(both[1:])
+    print(len(list(iter(lambda: signal.sigtimedwait(both, 0), None))), end="")
+"""
+
+
+def test_a_signal_reaches_the_command_once_however_it_is_sent(scratch):
+    command = [MEMWALK, "jit", "record", "-o", "log", "--", tool("python3"), "-c", COUNTS_SIGNALS]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, cwd=scratch, start_new_session=True
+    ) as process:
+
+        def kill_by_name(pid, number):
+            children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            for each in [*children, pid]:
+                if Path(f"/proc/{each}/comm").read_text() == "memwalk\n":
+                    os.kill(int(each), number)
+
+        def is_pending():
+            return (
+                "ShdPnd:\t0000000000000000" not in Path(f"/proc/{process.pid}/status").read_text()
+            )
+
+        try:
+            process.stdout.readline()
+            for send in [os.killpg, os.kill, kill_by_name, os.killpg]:
+                send(process.pid, signal.SIGRTMIN)
+                wait_until(lambda: not is_pending())
+                os.kill(process.pid, signal.SIGRTMIN + 1)
+                assert process.stdout.readline() == "1\n", send
+        finally:
+            process.terminate()
+
+
 @pytest.mark.parametrize("agent", ["mono", "jvm", "node", "luajit"])
 def test_glibc_2_17_has_all_that_an_agent_needs(agent):
     def symbols(which, *paths):
@@ -259,6 +311,12 @@ def test_a_file_in_the_place_of_ours_is_left_alone(scratch):
     sdk.run(calls("-m64"), "descriptors", env=logging_to("log"), cwd=scratch)
     assert (scratch / "own").read_bytes() == b""
     assert named(listing(scratch / "log")["methods"], "after")
+
+
+def test_only_a_log_is_appended_to(scratch):
+    (scratch / "core").write_bytes(b"\x7fELF and more")
+    assert sdk.run(calls("-m64"), "calls", env=logging_to(scratch / "core")) == "0\n"
+    assert (scratch / "core").read_bytes() == b"\x7fELF and more"
 
 
 def test_a_log_that_cannot_be_written_does_no_harm(scratch):
