@@ -96,7 +96,10 @@ std::optional<Report> Inquiry::run(
       const ProgressLine progress;
       return answer(examine(spec_, subjectOptions, commandStatus_));
     }();
-    if (!invocation_.has("--show-contents")) hideArguments(report);
+    // A saved report is shown as it is, but a new file is as any other report.
+    const bool isOnlyShown =
+        std::holds_alternative<SavedReportSpec>(spec_) && invocation_.text("--output", "-") == "-";
+    if (!invocation_.has("--show-contents") && !isOnlyShown) hideArguments(report);
     if (!finish || finish(report)) output_.write(report);
     return report;
   } catch (const Error& error) {

@@ -112,7 +112,7 @@ def test_watch_sees_a_leak_of_mappings(server):
 
 def test_pauses_stay_within_the_budget(server, scratch):
     path = scratch / "watch.json"
-    path.write_text("what was there before\n")
+    memwalk("heap", server().pid, "-o", path)
     memwalk(
         "watch", server().pid, "--interval", 0, "--count", 3, "--pause-budget", "20%", "-o", path
     )

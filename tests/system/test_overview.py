@@ -50,7 +50,7 @@ def test_it_agrees_with_map_and_leaks(start, scratch):
 
 def test_a_command():
     text = memwalk("--", build("kinds.c"), 1, stdin=subprocess.DEVNULL).stderr
-    assert "as it exited" in text and f"memwalk leaks -- {build('kinds.c')} 1" in text
+    assert "as it exited" in text and f"memwalk leaks -- {build('kinds.c')} ARGS..." in text
 
 
 def test_quick_does_not_pause(start):

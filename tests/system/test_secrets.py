@@ -41,7 +41,8 @@ def test_arguments_are_repeated_on_request_in_a_private_file(scratch):
     memwalk("--show-contents", "-o", path, "--", *command, umask=0o022, **NO_INPUT)
     assert shlex.split(json.loads(path.read_text())["findings"][0]["next"])[3:] == command
     assert mode(path) == 0o600
-    assert shlex.split(report("overview", path)["findings"][0]["next"]) == hidden
+    memwalk(path, "-o", scratch / "ticket.html")
+    assert "hunter2" not in (scratch / "ticket.html").read_text()
 
 
 @pytest.mark.parametrize("question", [["leaks"], ["heap", "--by", "type"], ["who"]])
