@@ -38,22 +38,25 @@ bool isStoredFile(const Region& region, const File& root) {
 void DeviceFiles::learn(const std::vector<Region>& regions) {
   for (const Region& region : regions) {
     if (region.hasDeviceFlags || !isSettledByName(region))
-      isDevice_[{region.inode, region.name}] |= region.hasDeviceFlags;
+      isDevice_[region.inode][region.name] |= region.hasDeviceFlags;
   }
 }
 
 bool DeviceFiles::mark(std::vector<Region>& regions, const std::string& root) {
   File directory;
   for (Region& region : regions) {
-    if (isSettledByName(region)) continue;
-    std::pair key{region.inode, region.name};
-    if (const auto known = isDevice_.find(key); known != isDevice_.end()) {
-      region.hasDeviceFlags = known->second;
-      continue;
+    if (region.name.empty()) continue;
+    // This runs during the pause, so the usual case comes first and copies no name.
+    if (const auto named = isDevice_.find(region.inode); named != isDevice_.end()) {
+      if (const auto known = named->second.find(region.name); known != named->second.end()) {
+        region.hasDeviceFlags = known->second;
+        continue;
+      }
     }
+    if (isSettledByName(region)) continue;
     if (!directory) directory = File(open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (!isStoredFile(region, directory)) return false;
-    isDevice_.emplace(std::move(key), false);
+    isDevice_[region.inode][region.name] = false;
   }
   return true;
 }

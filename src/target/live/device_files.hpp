@@ -21,7 +21,7 @@ class DeviceFiles {
   [[nodiscard]] bool mark(std::vector<Region>& regions, const std::string& root);
 
  private:
-  std::map<std::pair<uint64_t, std::string>, bool> isDevice_;  // by inode and name
+  std::map<uint64_t, std::map<std::string, bool>> isDevice_;  // by inode and name
 };
 
 }  // namespace memwalk
