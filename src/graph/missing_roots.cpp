@@ -35,6 +35,10 @@ std::optional<std::string> describe(Gap::Reason reason, const RangeSet& missing)
     case Gap::Reason::ReadFailed: return what + " could not be read.";
     case Gap::Reason::SharedNotResident:
       return what + " is shared and not resident in this process, and was not read.";
+    case Gap::Reason::Redacted:
+      return what +
+             " is MADV_DONTDUMP and was left out, though an allocator's state is there. Take the "
+             "snapshot with --include-dontdump.";
   }
   return std::nullopt;
 }
@@ -81,7 +85,7 @@ Caveats describeMissingRoots(const Target& target, const Heap& heap, bool anythi
   }
   if (target.missingThreads) {
     caveats.incomplete(*target.missingThreads +
-                       ", so a block that only registers point to counts as lost.");
+                       ", so a block that is still in use may count as lost.");
   }
   if (heap.midUpdate && heap.walkBroke) {
     caveats.warn(*heap.midUpdate + ", which may be all that is wrong.");

@@ -9,7 +9,7 @@
 namespace memwalk {
 namespace {
 
-constexpr uint64_t kSnapshotVersion = 1;
+constexpr uint64_t kSnapshotVersion = 2;
 
 // The two directions share one description of the format: see transfer().
 class NoteWriter {
@@ -80,7 +80,7 @@ class NoteReader {
   bool isSound_ = true;
 };
 
-void transfer(auto& note, auto& target, auto& image) {
+void transfer(auto& note, uint64_t version, auto& target, auto& image) {
   const auto numbers = [&](auto&... values) { (note.number(values), ...); };
   const auto range = [&](auto& value) { numbers(value.start.value, value.end.value); };
   const auto text = [&](auto& value) { note.text(value); };
@@ -119,6 +119,8 @@ void transfer(auto& note, auto& target, auto& image) {
     range(gap.range);
     numbers(gap.reason);
   });
+  if (version < 2) return;
+  note.list(target.sleepers, numbers);
 }
 
 uint64_t checksumOf(Bytes bytes) {
@@ -138,7 +140,7 @@ bool areOrderedPages(const std::vector<Item>& items) {
 
 std::string encodeSnapshotNote(const Target& target, const ImageFacts& image) {
   NoteWriter note;
-  transfer(note, target, image);
+  transfer(note, kSnapshotVersion, target, image);
   std::array<std::byte, 8> head{};
   setField(head, 0, 4, kSnapshotVersion);
   setField(head, 4, 4, checksumOf(asBytes(note.bytes)));
@@ -151,7 +153,8 @@ std::optional<ImageFacts> readSnapshotNote(const std::vector<ElfView::Note>& not
     return note.owner == kSnapshotNoteOwner && note.type == kSnapshotNoteType;
   });
   if (found == notes.end()) return std::nullopt;
-  if (const uint64_t version = field(found->data, 0, 4); version > kSnapshotVersion) {
+  const uint64_t version = field(found->data, 0, 4);
+  if (version > kSnapshotVersion) {
     throw Error("this snapshot is of version {}, from a newer memwalk. Upgrade to read it.",
                 version);
   }
@@ -159,7 +162,7 @@ std::optional<ImageFacts> readSnapshotNote(const std::vector<ElfView::Note>& not
   NoteReader note(body);
   Target stored;
   ImageFacts image;
-  if (checksumOf(body) == field(found->data, 4, 4)) transfer(note, stored, image);
+  if (checksumOf(body) == field(found->data, 4, 4)) transfer(note, version, stored, image);
   if (!note.isSound() || stored.regions.empty() || !areOrderedPages(stored.regions) ||
       !stored.pages || !areOrderedPages(*stored.pages)) {
     target.caveats.incomplete("The snapshot's own note is damaged, so it is read as a plain core.");
@@ -172,6 +175,8 @@ std::optional<ImageFacts> readSnapshotNote(const std::vector<ElfView::Note>& not
   target.limits = stored.limits;
   target.occasion = std::move(stored.occasion);
   target.missingThreads = std::move(stored.missingThreads);
+  target.sleepers = std::move(stored.sleepers);
+  std::ranges::sort(target.sleepers);
   return image;
 }
 
