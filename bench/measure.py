@@ -92,14 +92,19 @@ def peak_private_bytes(*arguments: object) -> int:
     return peak
 
 
-def build_bigheap(*flags: str) -> Path:
-    source = ROOT / "tests/targets/bigheap.cpp"
-    program = ROOT / "build/bench" / "".join(["bigheap", *flags])
+def build_target(name: str, *flags: str) -> Path:
+    source = ROOT / "tests/targets" / name
+    program = ROOT / "build/bench" / "".join([source.stem, *flags])
     program.parent.mkdir(parents=True, exist_ok=True)
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
-        compiler = ["g++", "-std=c++20", "-O2", "-s", "-pthread", *flags]
-        subprocess.run([*compiler, str(source), "-o", str(program)], check=True)
+        compiler = ["gcc"] if source.suffix == ".c" else ["g++", "-std=c++20"]
+        command = [*compiler, "-O2", "-s", "-pthread", *flags, str(source), "-o", str(program)]
+        subprocess.run(command, check=True)
     return program
+
+
+def build_bigheap(*flags: str) -> Path:
+    return build_target("bigheap.cpp", *flags)
 
 
 @contextmanager

@@ -118,6 +118,23 @@ def test_refused_under_seccomp(start):
     assert_undisturbed(process)
 
 
+@pytest.mark.parametrize("flags", [[], ["-m32"]])
+def test_allowed_under_a_filter_that_allows_the_calls(root, start, flags):
+    process = start(build("forkable.c", *flags), "container")
+    assert report("leaks", "--fork", process.pid)["warnings"] == []
+    assert process.children() == []
+    assert_undisturbed(process)
+
+
+def test_refused_under_a_filter_that_cannot_be_read(start, scratch, unprivileged, as_nobody):
+    process = start(shutil.copy(build("forkable.c"), scratch), "container", **unprivileged)
+    assert "CAP_SYS_ADMIN" in refusal("leaks", "--fork", process.pid, **as_nobody)
+
+
+def test_refused_where_memory_is_pinned(start):
+    assert "pinned" in refusal("leaks", "--fork", start(build("forkable.c"), "pinned").pid)
+
+
 def test_refused_where_system_calls_may_be_dispatched(start):
     process = start(build("forkable.c"), "dispatch")
     assert "safely be borrowed" in refusal("leaks", "--fork", process.pid)

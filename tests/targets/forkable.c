@@ -8,9 +8,12 @@
 // deep       its stack has been used to the very end
 // dispatch   it may have its system calls raise SIGSYS
 // seccomp    any clone would kill the process
+// container  only a clone into a new namespace would
+// pinned     it has registered a buffer with io_uring
 // no-children  it may start no more processes
 #define _GNU_SOURCE
 #include <linux/filter.h>
+#include <linux/io_uring.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stddef.h>
@@ -18,6 +21,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -73,16 +77,25 @@ NOINLINE static void keepWhereForkLosesIt(void) {
   }
 }
 
-static void forbidClone(void) {
+static void forbidClone(unsigned withFlags) {
   struct sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, withFlags, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
-  const struct sock_fprog filter = {4, rules};
+  const struct sock_fprog filter = {sizeof rules / sizeof rules[0], rules};
   REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
   REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
+static void pinMemory(void) {
+  static char buffer[8192];
+  const long ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+  const struct iovec pinned = {buffer, sizeof buffer};
+  REQUIRE(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &pinned, 1) == 0);
 }
 
 static void printSightings(void) {
@@ -147,7 +160,9 @@ int main(int argc, char** argv) {
   sigaddset(&mask, SIGUSR2);
   sigprocmask(SIG_SETMASK, &mask, NULL);
   sigaltstack(&(stack_t){.ss_sp = signalStack, .ss_size = sizeof signalStack}, NULL);
-  if (MODE("seccomp")) forbidClone();
+  if (MODE("seccomp")) forbidClone(~0U);
+  if (MODE("container")) forbidClone(CLONE_NEWUSER);
+  if (MODE("pinned")) pinMemory();
   if (MODE("no-children")) setrlimit(RLIMIT_NPROC, &(struct rlimit){0, 0});
   static char allowed = 0;
   if (MODE("dispatch")) REQUIRE(prctl(PR_SET_SYSCALL_USER_DISPATCH, 1, 0, 0, &allowed) == 0);
