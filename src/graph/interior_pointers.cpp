@@ -1,5 +1,7 @@
 #include "graph/interior_pointers.hpp"
 
+#include "graph/container_pointers.hpp"
+
 namespace memwalk {
 namespace {
 
@@ -36,6 +38,9 @@ bool isAfterElementCount(const Pointer& pointer, const Image& image,
                          const AllocationStacks* stacks) {
   const std::optional<Payload> payload = payloadAfter(image.wordBytes(), pointer, stacks);
   const uint64_t count = payload ? image.word(pointer.address - image.wordBytes()) : 0;
+  // new T[0] is the count alone, so it is in one of the smallest blocks.
+  constexpr uint64_t kSmallestPayload = 16;
+  if (payload && count == 0) return payload->least == 0 && payload->most <= kSmallestPayload;
   return count != 0 && count <= payload->most && payload->mayBe(payload->most / count * count);
 }
 
@@ -99,7 +104,10 @@ bool isPastRequest(const Pointer& pointer, const AllocationStacks* stacks) {
   if (stacks == nullptr || pointer.holdsBlock() || !pointer.isInBlock()) return false;
   const Address start = pointer.span->blocks.blockAt(pointer.address).start;
   const auto allocation = findAllocation(stacks, *pointer.span, start);
-  return allocation && pointer.address - start >= allocation->requested;
+  // The pointer to new T[0] is just past its count, which is all that was asked for.
+  const bool mayBeEmptyArray = allocation && pointer.address - start == allocation->requested &&
+                               allocation->requested <= sizeof(uint64_t);
+  return allocation && pointer.address - start >= allocation->requested && !mayBeEmptyArray;
 }
 
 bool isUsualInteriorPointer(const Pointer& pointer, const Target& target,
@@ -108,7 +116,8 @@ bool isUsualInteriorPointer(const Pointer& pointer, const Target& target,
   if (pointer.span->traits.collected || !pointer.isInBlock()) return false;
   const Image& image = *target.image;
   return isAfterElementCount(pointer, image, stacks) || isAfterLength(pointer, image, stacks) ||
-         isSharedStringText(pointer, image, stacks) || isLaterBaseClass(pointer, target);
+         isSharedStringText(pointer, image, stacks) || isLaterBaseClass(pointer, target) ||
+         isContainersPointer(pointer, image);
 }
 
 }  // namespace memwalk

@@ -17,7 +17,7 @@ bool isPastRequest(const Pointer& pointer, const AllocationStacks* stacks);
 
 // Whether a pointer into the middle of a block is the usual way to hold one that looks like this.
 // These are Valgrind's four heuristics: new T[n], a 64-bit length, the reference-counted
-// std::string, and a base class other than the first.
+// std::string, and a base class other than the first. isContainersPointer has ours.
 bool isUsualInteriorPointer(const Pointer& pointer, const Target& target,
                             const AllocationStacks* stacks = nullptr);
 

@@ -5,10 +5,13 @@
 #include "base/cpu.hpp"
 #include "base/parallel.hpp"
 #include "base/progress.hpp"
+#include "graph/interior_offsets.hpp"
 #include "graph/interior_pointers.hpp"
 #include "graph/link_scanner.hpp"
 #include "graph/quick_marker.hpp"
-#include "graph/register_held.hpp"
+#include "graph/regular_offsets.hpp"
+#include "graph/text_remnants.hpp"
+#include "graph/unseen_holders.hpp"
 #include "graph/work_pool.hpp"
 
 namespace memwalk {
@@ -79,31 +82,6 @@ class Marks {
   ZeroedArray<Mark> marks_;
 };
 
-// Where in each block the pointers into its middle point. Threads agree in whatever order they run.
-class InteriorOffsets {
- public:
-  explicit InteriorOffsets(BlockNumber count) : offsets_(count, Use::Sparse) {}
-
-  void note(const Pointer& pointer) {
-    const std::atomic_ref known(offsets_[pointer.block]);
-    uint16_t before = known.load(std::memory_order_relaxed);
-    if (before == kVaried) return;  // which spares a huge block the search for its start
-    const auto offset = static_cast<uint16_t>(std::min<uint64_t>(
-        pointer.address - pointer.span->blocks.blockAt(pointer.address).start, kVaried));
-    if (before == 0 && known.compare_exchange_strong(before, offset, std::memory_order_relaxed))
-      return;
-    if (before != offset) known.store(kVaried, std::memory_order_relaxed);
-  }
-  bool hasAny(BlockNumber block) const { return offsets_[block] != 0; }
-  // 0 unless there is just one.
-  uint16_t of(BlockNumber block) const { return offsets_[block] == kVaried ? 0 : offsets_[block]; }
-
- private:
-  static constexpr uint16_t kVaried = UINT16_MAX;
-
-  ZeroedArray<uint16_t> offsets_;
-};
-
 // Each of these marks what a batch of pointers leads to, and pushes the blocks newly reached.
 
 // Returns the pointers into middles, which it leaves undecided.
@@ -171,7 +149,9 @@ class LeakScan {
   }
 
   void markReachable(const Roots& roots) {
+    for (const BlockNumber block : roots.endedTls) marks_.set(block, Mark::Reachable);
     markFromThreads(roots);
+    scanner_.push(Bytes(roots.inKernel));
     for (const Address address : roots.blocks) keep(address);
     for (const Block& block : roots.lenders) keep(block);
     for (const Span& span : index_.spans()) {
@@ -181,9 +161,7 @@ class LeakScan {
     if (index_.table().depths() == 1) {
       for (const QuickMarker::Run run : floodQuickly(roots)) marks_.makeReachable(run);
     } else {
-      flood([&](std::span<Pointer> pointers, Marks& /*marks*/, Scanner& scanner) {
-        reach(pointers, scanner);
-      });
+      floodByFullRules();
     }
   }
 
@@ -221,16 +199,32 @@ class LeakScan {
     });
   }
 
+  // The possibly lost are searched again, with each group's own offset as good as a start.
+  void keepRegularGroups() {
+    if (offsets_.empty()) return;
+    if (!regular_.emplace(findRegularOffsets()).decide()) return regular_.reset();
+    BlockIndex::Cursor cursor(index_);
+    marks_.forEachUnkept([&](BlockNumber number, Mark mark) {
+      if (mark != Mark::Possible) return;
+      marks_.set(number, offsets_.hasAny(number) ? Mark::Touched : Mark::Unreached);
+      const Block block = cursor.seek(number);
+      if (regular_->holds(block.bytes, offsets_.lowest(number))) keep(block);
+    });
+    floodByFullRules();
+    markPossible();
+    groupLost();
+  }
+
   // The lost blocks are sorted again, once some of them count as possibly held.
-  void allowForUnknownRegisters(const Roots& roots) {
+  void allowForUnseenPointers(const Roots& roots) {
     std::vector<BlockNumber> leaders;
     marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
       if (mark == Mark::Leader) leaders.push_back(block);
       if (mark == Mark::Leader || mark == Mark::Indirect) marks_.set(block, Mark::Unreached);
     });
-    registerHeld_ = chooseRegisterHeld(leaders, target_, index_, roots, stacks_);
-    std::ranges::sort(registerHeld_);
-    for (const BlockNumber block : registerHeld_) marks_.touch(block);
+    heldUnseen_ = chooseHeldUnseen(leaders, target_, index_, roots, stacks_);
+    std::ranges::sort(heldUnseen_);
+    for (const BlockNumber block : heldUnseen_) marks_.touch(block);
     markPossible();
     groupLost();
   }
@@ -238,12 +232,15 @@ class LeakScan {
   std::vector<Leak> leaks() {
     std::vector<Leak> found;
     marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
-      const bool mayBeInRegister = std::ranges::binary_search(registerHeld_, block);
-      const bool isHead = mark == Mark::Leader || mayBeInRegister ||
+      const bool mayBeHeldUnseen = std::ranges::binary_search(heldUnseen_, block);
+      const bool isHead = mark == Mark::Leader || mayBeHeldUnseen ||
                           (mark == Mark::Possible && offsets_.hasAny(block));
-      found.push_back({block, kindOf(mark), isHead, mayBeInRegister});
+      found.push_back({block, kindOf(mark), isHead, mayBeHeldUnseen});
     });
-    addOffsets(found);
+    notePointersAmongPossible(offsets_);
+    for (Leak& leak : found) {
+      if (leak.kind == LeakKind::Possible) leak.offset = offsets_.of(leak.block);
+    }
     return found;
   }
 
@@ -261,33 +258,52 @@ class LeakScan {
   void reach(std::span<Pointer> pointers, Scanner& scanner) {
     for (const Pointer& pointer : spreadReachable(pointers, marks_, scanner)) {
       if (marks_.get(pointer.block) == Mark::Reachable || !pointer.isInBlock()) continue;
-      if (isUsualInteriorPointer(pointer, target_, stacks_)) {
+      if (isUsualInteriorPointer(pointer, target_, stacks_) || isAtRegularOffset(pointer)) {
         marks_.set(pointer.block, Mark::Reachable);
         scanner.pushBlockOf(pointer);
-      } else {
+      } else if (marks_.get(pointer.block) == Mark::Touched ||
+                 !isOnlyEndOfText(pointer.address, scanner.batch(), image_)) {
         marks_.touch(pointer.block);
         offsets_.note(pointer);
       }
     }
   }
 
+  bool isAtRegularOffset(const Pointer& pointer) const {
+    if (!regular_) return false;
+    const Range block = pointer.span->blocks.blockAt(pointer.address);
+    return regular_->holds(Block::of(*pointer.span, pointer.block, block).bytes,
+                           pointer.address - block.start);
+  }
+
   // The nodes of a list are held by each other.
-  void addOffsets(std::span<Leak> leaks) {
+  void notePointersAmongPossible(InteriorOffsets& offsets) {
     LinkScanner scanner(image_, index_, [&](std::span<const Link> links) {
       for (const auto& [source, pointer] : links) {
         if (pointer.block != source && marks_.get(pointer.block) == Mark::Possible &&
             !pointer.holdsBlock())
-          offsets_.note(pointer);
+          offsets.note(pointer);
       }
     });
     BlockIndex::Cursor cursor(index_);
-    for (const Leak& leak : leaks) {
-      if (leak.kind == LeakKind::Possible) scanner.scan(cursor.seek(leak.block));
-    }
+    marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
+      if (mark == Mark::Possible) scanner.scan(cursor.seek(block));
+    });
     scanner.finish();
-    for (Leak& leak : leaks) {
-      if (leak.kind == LeakKind::Possible) leak.offset = offsets_.of(leak.block);
-    }
+  }
+
+  RegularOffsets findRegularOffsets() {
+    InteriorOffsets amongPossible(index_.size());
+    notePointersAmongPossible(amongPossible);
+    RegularOffsets regular(image_);
+    BlockIndex::Cursor cursor(index_);
+    marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
+      const uint16_t offset =
+          offsets_.hasAny(block) ? offsets_.lowest(block) : amongPossible.lowest(block);
+      if (mark == Mark::Leader || (mark == Mark::Possible && offset != 0))
+        regular.count(cursor.seek(block), offset);
+    });
+    return regular;
   }
 
   void keep(Address address) { keep(index_.find(address)); }
@@ -363,6 +379,12 @@ class LeakScan {
     });
   }
 
+  void floodByFullRules() {
+    flood([&](std::span<Pointer> pointers, Marks& /*marks*/, Scanner& scanner) {
+      reach(pointers, scanner);
+    });
+  }
+
   // Returns the blocks that are reached and not yet marked so.
   std::vector<QuickMarker::Run> floodQuickly(const Roots& roots) {
     QuickMarker marker(image_, index_);
@@ -370,6 +392,7 @@ class LeakScan {
       if (const std::optional<Block> block = index_.find(address))
         marker.stopAt(block->range.start);
     }
+    for (const BlockNumber block : roots.endedTls) marker.stopAt(index_[block].range.start);
     scanOnEveryCore([&](Scanner& scanner) {
       return [&, quick = QuickMarker::Worker(marker, scanner)]() mutable {
         reach(withinRequests(scanner.resolve(quick.mark(scanner.filterBatch()))), scanner);
@@ -385,7 +408,8 @@ class LeakScan {
   Marks marks_;
   InteriorOffsets offsets_;
   Scanner scanner_;
-  std::vector<BlockNumber> registerHeld_;
+  std::optional<RegularOffsets> regular_;
+  std::vector<BlockNumber> heldUnseen_;
 };
 
 }  // namespace
@@ -401,7 +425,8 @@ std::vector<Leak> findLeaks(const Target& target, const BlockIndex& index, const
   scan.markPossible();
   scan.markGarbage();
   scan.groupLost();
-  if (roots.unknownRegisters != 0) scan.allowForUnknownRegisters(roots);
+  scan.keepRegularGroups();
+  if (roots.unseen.count() != 0) scan.allowForUnseenPointers(roots);
   return scan.leaks();
 }
 

@@ -11,7 +11,7 @@ namespace memwalk {
 enum class LeakKind : uint8_t {
   Definite,     // nothing live leads to it
   Indirect,     // the same, but another lost block does
-  Possible,     // every way to it has a pointer into the middle of a block, or an unread register
+  Possible,     // every way to it has a pointer into the middle of a block, or one that we lack
   Garbage,      // unreachable, and a collector will free it, or what holds it
   Intentional,  // marked as kept on purpose, or only such blocks lead to it
   Reachable,
@@ -22,8 +22,8 @@ struct Leak {
   LeakKind kind;
   // It hangs from no other: it is definitely lost, or something reachable points into it.
   bool isHead = false;
-  // It is possibly lost, not definitely, only because a sleeping thread's registers are unknown.
-  bool mayBeInRegister = false;
+  // It is possibly lost, not definitely, only because of pointers that could not be read.
+  bool mayBeHeldUnseen = false;
   // Of a possibly lost block: where all the pointers into its middle point, or 0.
   uint16_t offset = 0;
 };

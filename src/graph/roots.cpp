@@ -1,6 +1,11 @@
 #include "graph/roots.hpp"
 
+#include <elf.h>
+
+#include <map>
+
 #include "graph/kept_blocks.hpp"
+#include "graph/live_frames.hpp"
 #include "symbols/module.hpp"
 #include "target/elf_view.hpp"
 #include "target/module_files.hpp"
@@ -23,39 +28,6 @@ RangeSet fileConstants(const Target& target) {
     }
   }
   return RangeSet(std::move(constants));
-}
-
-// exit's frames lie where main's were, and their unused slots still hold main's pointers. All that
-// is the program's in them is the registers that were saved first, just below the return to exit.
-std::optional<Address> aboveExitFrames(const Target& target, const Thread& thread) {
-  constexpr uint64_t kMostWords = 48;
-  constexpr uint64_t kHandlerLoopBytes = 2 * kKiB;  // that function comes just before exit
-  const Image& image = *target.image;
-  for (const Module& module : findModules(target, image)) {
-    const std::optional<Range> exit = module.exported("exit");
-    if (!exit) continue;
-    bool calledByExit = false;  // and not by a handler, whose frame would be live
-    for (uint64_t slot = 0; slot < kMostWords; ++slot) {
-      const Address at = thread.stackPointer() + slot * image.wordBytes();
-      const Address code = image.pointer(at) - 1;
-      calledByExit = calledByExit || exit->start - code < kHandlerLoopBytes;
-      if (calledByExit && exit->contains(code)) {
-        return at - thread.arch().registers.calleeSaved.size() * image.wordBytes();
-      }
-    }
-  }
-  return std::nullopt;
-}
-
-Address lowestLiveAddress(const Target& target, const Thread& thread) {
-  const Address top = thread.stackPointer().alignedDown(target.arch->wordBytes);
-  if (thread.isExiting()) return aboveExitFrames(target, thread).value_or(top);
-  // Only a function that calls no other keeps data below the stack pointer, and libc's system call
-  // wrappers keep none of the program's there.
-  const Region* code = target.regionAt(thread.programCounter());
-  return thread.isBlocked() && code != nullptr && code->isOfLibc()
-             ? top
-             : top - target.arch->redZoneBytes;
 }
 
 // The loader aligns some of its blocks by hand, and keeps a pointer into them.
@@ -84,33 +56,109 @@ void addLenders(const Heap& heap, uint32_t zone, std::vector<Block>& lenders) {
   }
 }
 
-void addRegisters(const Thread& thread, std::vector<std::byte>& words) {
-  const Arch& arch = thread.arch();
-  const auto append = [&](Bytes bytes) {
-    bytes = bytes.first(roundDown(bytes.size(), arch.wordBytes));
-    words.insert(words.end(), bytes.begin(), bytes.end());
-  };
-  // Across the call to exit, only the registers that calls preserve mean anything.
-  for (const unsigned position :
-       thread.isExiting() ? arch.registers.calleeSaved : arch.registers.general) {
-    append(slice(thread.registers().general, uint64_t{position} * arch.wordBytes, arch.wordBytes));
-  }
-  if (!thread.isExiting()) append(thread.registers().vector);
-}
-
-void addSleepers(const Target& target, Roots& roots) {
+RangeSet findSleepersDeadFrames(const Target& target) {
   constexpr uint64_t kDepthOfRecentCalls = 16 * kKiB;
-  const auto isUnknown = [&](unsigned position) {
-    return std::ranges::count(target.arch->syscalls.arguments, position) == 0;
-  };
   std::vector<Range> dead;
   for (const Thread& thread : target.threads) {
     if (!std::ranges::binary_search(target.sleepers, thread.id())) continue;
-    roots.unknownRegisters += std::ranges::count_if(target.arch->registers.calleeSaved, isUnknown);
     const Address top = thread.stackPointer().alignedDown(target.arch->wordBytes);
     dead.push_back({top - std::min(top.value, kDepthOfRecentCalls), top});
   }
-  roots.sleepersDeadFrames = RangeSet(std::move(dead));
+  return RangeSet(std::move(dead));
+}
+
+std::vector<std::byte> wordsInKernel(const Target& target) {
+  if (!target.kernelPointers) return {};
+  // On i386, a pointer is the low half of each.
+  const Bytes words = std::as_bytes(std::span(target.kernelPointers->values));
+  return {words.begin(), words.end()};
+}
+
+// glibc's table has its length in the entry before the first, and two words for each module.
+void addEndedTls(Address table, const Image& image, const BlockIndex& index,
+                 std::vector<BlockNumber>& blocks) {
+  constexpr uint64_t kMostModules = 1 << 16;
+  const uint64_t entryBytes = uint64_t{2} * image.wordBytes();
+  const uint64_t modules = std::min(image.word(table - entryBytes), kMostModules);
+  for (uint64_t module = 1; module <= modules; ++module) {
+    const Address entry = table + module * entryBytes;
+    // Static TLS, which has nothing to free, may lie in a block that served as a stack.
+    const std::optional<Block> block = index.find(image.pointer(entry));
+    if (block && image.word(entry + image.wordBytes()) != 0) blocks.push_back(block->number);
+  }
+}
+
+// The first thread's frames end below the arguments and the environment. Its TLS is not on its
+// stack, and the program's own part of that is next to the thread pointer.
+void addEndedFirstThread(const Target& target, Address threadPointer, std::vector<Range>& dead) {
+  const Region* stack = target.regionAt(target.initialStack);
+  for (const Module& module : findModules(target, *target.image)) {
+    // A static program's TLS has libc's variables too.
+    const std::optional<Range> tls = module.isMain ? module.segment(PT_TLS) : std::nullopt;
+    if (tls && module.segment(PT_INTERP) && !target.arch->tls.isAbove)
+      dead.push_back({threadPointer - tls->size(), threadPointer});
+    const std::optional<Range> end = module.exported("__libc_stack_end");
+    if (end && stack != nullptr)
+      dead.push_back(stack->range.clippedTo({{}, target.image->pointer(end->start)}));
+  }
+}
+
+// Where threads have kept pointers that they cannot use any more, and where they still can.
+struct StackParts {
+  std::vector<Range> live;
+  std::vector<Range> dead;
+};
+
+void addEndedThread(const ThreadStack& stack, const Target& target, const Heap& heap,
+                    StackParts& parts, Roots& roots) {
+  const Image& image = *target.image;
+  if (stack.threadPointer) {
+    addEndedTls(image.pointer(stack.threadPointer + target.arch->tls.blockTable), image, heap.index,
+                roots.endedTls);
+  }
+  if (stack.state == ThreadStack::State::Cached) return parts.dead.push_back(stack.range);
+  if (stack.range.empty() && stack.threadPointer)
+    return addEndedFirstThread(target, stack.threadPointer, parts.dead);
+  parts.dead.push_back(stack.range.clippedTo({{}, stack.descriptor}));
+  if (target.arch->tls.isAbove && stack.threadPointer)
+    parts.dead.push_back({stack.threadPointer + 2 * image.wordBytes(), stack.range.end});
+}
+
+StackParts addThreads(const Target& target, const Heap& heap, Roots& roots) {
+  StackParts parts;
+  std::map<const Thread*, Range> ownStacks;
+  for (const ThreadStack& stack : findThreadStacks(target, *target.image)) {
+    // The thread's table of TLS blocks: glibc points into it, and keeps it with a cached stack.
+    if (stack.threadPointer)
+      roots.blocks.push_back(
+          target.image->pointer(stack.threadPointer + target.arch->tls.blockTable));
+    // A thread that a fork left behind looks as if it had exited, and its stack is live.
+    if (stack.state == ThreadStack::State::Cached ||
+        (stack.state == ThreadStack::State::Exited && !target.missingThreads)) {
+      addEndedThread(stack, target, heap, parts, roots);
+    } else if (stack.thread != nullptr && stack.range.contains(stack.thread->stackPointer())) {
+      // Otherwise it is on a signal or coroutine stack, and any part of its own may be live.
+      ownStacks[stack.thread] = stack.range;
+    }
+  }
+  std::ranges::sort(roots.endedTls);
+
+  LiveFrames frames(target, heap.index);
+  for (const Thread& thread : target.threads) {
+    const Range stack = ownStacks[&thread];
+    const LiveFrames::Words words = frames.of(thread, stack);
+    std::ranges::copy(words.registers, std::back_inserter(roots.registers));
+    roots.blocks.push_back(thread.stackPointer());
+    roots.blocks.push_back(thread.threadPointer());
+    if (stack.empty()) continue;
+    // What it waits on may be in the middle of a block that only the skipped frames point to.
+    if (words.lowest > thread.stackPointer() && !thread.isExiting())
+      roots.blocks.push_back({thread.syscallArguments().front()});
+    parts.live.push_back({words.lowest, stack.end});
+    parts.dead.push_back({stack.start, words.lowest});
+    std::ranges::copy(words.unwritten, std::back_inserter(parts.dead));
+  }
+  return parts;
 }
 
 }  // namespace
@@ -125,35 +173,11 @@ Roots findRoots(const Target& target, const Heap& heap) {
   }
   addLoaderBlocks(target, roots.blocks);
   for (uint32_t zone = 0; zone < heap.zones.size(); ++zone) addLenders(heap, zone, roots.lenders);
-  for (const Thread& thread : target.threads) {
-    addRegisters(thread, roots.registers);
-    roots.blocks.push_back(thread.stackPointer());
-    roots.blocks.push_back(thread.threadPointer());
-  }
+  roots.inKernel = wordsInKernel(target);
+  roots.unseen = UnseenPointers::of(target);
+  roots.sleepersDeadFrames = findSleepersDeadFrames(target);
 
-  addSleepers(target, roots);
-
-  std::vector<Range> live;
-  std::vector<Range> dead;
-  for (const ThreadStack& stack : findThreadStacks(target, image)) {
-    // The thread's table of TLS blocks: glibc points into it, and keeps it with a cached stack.
-    if (stack.threadPointer)
-      roots.blocks.push_back(image.pointer(stack.threadPointer + target.arch->tls.blockTable));
-    if (stack.state == ThreadStack::State::Cached) {
-      dead.push_back(stack.range);
-    } else if (stack.state == ThreadStack::State::Exited && !target.missingThreads) {
-      // A thread that a fork left behind looks the same, and its stack is live.
-      dead.push_back(stack.range.clippedTo({{}, stack.descriptor}));
-      if (target.arch->tls.isAbove && stack.threadPointer)
-        dead.push_back({stack.threadPointer + 2 * image.wordBytes(), stack.range.end});
-    } else if (stack.thread != nullptr && stack.range.contains(stack.thread->stackPointer())) {
-      // Otherwise it is on a signal or coroutine stack, and any part of its own may be live.
-      const Address lowest = lowestLiveAddress(target, *stack.thread);
-      dead.push_back({stack.range.start, lowest});
-      live.push_back({lowest, stack.range.end});
-    }
-  }
-
+  auto [live, dead] = addThreads(target, heap, roots);
   const RangeSet all =
       image.written() - fileConstants(target) - heap.claimed() - RangeSet(std::move(dead));
   roots.stacks = all & RangeSet(std::move(live));

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "graph/unseen_pointers.hpp"
 #include "heap/heap.hpp"
 
 namespace memwalk {
@@ -11,13 +12,15 @@ struct Roots {
   RangeSet data;    // modules' data, TLS, and every other mapping that it has written
   RangeSet stacks;  // the live part of each
   std::vector<std::byte> registers;
-  // Those of the threads that were left asleep, and the stack just below each such thread.
-  uint64_t unknownRegisters = 0;
-  RangeSet sleepersDeadFrames;
+  std::vector<std::byte> inKernel;  // words that it keeps for the program
+  UnseenPointers unseen;
+  RangeSet sleepersDeadFrames;  // just below each thread that was left asleep
   // Blocks that are in use whatever points at them: glibc's own, and those that serve as stacks.
   std::vector<Address> blocks;
-  std::vector<Block> lenders;        // that an allocator has made its own heap of
-  std::vector<Address> intentional;  // in blocks that the program keeps on purpose
+  // The TLS of threads that have ended. glibc keeps these blocks, but what is in them is dead.
+  std::vector<BlockNumber> endedTls;  // ascending
+  std::vector<Block> lenders;         // that an allocator has made its own heap of
+  std::vector<Address> intentional;   // in blocks that the program keeps on purpose
   Caveats caveats;
 };
 

@@ -53,11 +53,31 @@ std::span<const Bytes> Scanner::takeBatch() {
   return std::span(batch_).first(count);
 }
 
+// With sixteen bits fewer to match, text and random bytes would often point into some block. So a
+// tagged word counts only if it points at a block's start.
+MEMWALK_HOT void Scanner::removeTags(std::span<Address> words) const {
+  uint64_t allBits = 0;
+  for (const Address word : words) allBits |= word.value;
+  if (allBits <= kAddressBits) [[likely]]
+    return;
+  for (Address& word : words) {
+    const Address plain = withoutTag(word);
+    if (plain == word) continue;
+    bool isStart = false;
+    for (uint32_t depth = 0; depth < spans_.depths(); ++depth) {
+      const Span* span = spans_.find(plain, depth);
+      isStart = isStart || (span != nullptr && span->blocks.isStart(plain));
+    }
+    word = isStart ? plain : bounds_.end;
+  }
+}
+
 std::span<const Address> Scanner::filterBatch() {
   const std::span<const Bytes> batch = takeBatch();
   filter_(batch, bounds_, words_.data(), ends_.data());
   taken_ = batch.size();
   size_t& words = ends_[taken_ - 1];
+  removeTags(std::span(words_).first(words));
   if (decoder_.isNeeded()) [[unlikely]]
     words = decoder_.append(batch, words_, words);
   return std::span(words_).first(words);

@@ -70,6 +70,7 @@ class Scanner {
   // Where the words of each piece ended, in the order that filterBatch took them. Those that had to
   // be decoded all count with the last.
   std::span<const size_t> pieceEnds() const { return std::span(ends_).first(taken_); }
+  std::span<const Bytes> batch() const { return std::span(batch_).first(taken_); }
   bool decodes() const { return decoder_.isNeeded(); }
 
  private:
@@ -86,6 +87,7 @@ class Scanner {
   void pushOddBlock(const Span& span, Range range);
   void pushScattered(Range range);
   std::span<const Bytes> takeBatch();
+  void removeTags(std::span<Address> words) const;
 
   const Image& image_;
   const SpanTable& spans_;

@@ -26,19 +26,6 @@ void warnOfIdleRules(const Subject& subject, std::span<const Suppression> rules,
       counted(idle, "suppression")));
 }
 
-void warnOfUnreadRegisters(const Target& target, std::span<const Leak> leaks, Caveats& caveats) {
-  const auto doubtful = std::ranges::count(leaks, true, &Leak::mayBeInRegister);
-  if (doubtful == 0) return;
-  caveats.warn(fmt::format(
-      "Nothing in memory points to {} of the possibly lost, but a register of {} might: {} left "
-      "asleep, as a stop would have delayed a timer or cut a transfer short. A core file, or "
-      "memwalk leaks -- COMMAND, has every register.",
-      counted(doubtful, "block"),
-      target.sleepers.size() == 1 ? fmt::format("thread {}", target.sleepers.front())
-                                  : counted(target.sleepers.size(), "thread"),
-      target.sleepers.size() == 1 ? "it was" : "they were"));
-}
-
 void addTallies(const LeakList& list, std::span<const Fate> fates,
                 std::span<const Suppression> rules, const LeakVisitor& visit, LeaksReport& report) {
   std::array<Tally, kLeakKinds.size()> byKind;
@@ -76,7 +63,8 @@ LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& vis
   const bool anyIsLost = std::ranges::count(list.leaks(), LeakKind::Definite, &Leak::kind) != 0;
   Caveats caveats = describeMissingRoots(subject.target, subject.heap, anyIsLost);
   caveats.merge(roots.caveats);
-  warnOfUnreadRegisters(subject.target, list.leaks(), caveats);
+  caveats.merge(
+      roots.unseen.describe(std::ranges::count(list.leaks(), true, &Leak::mayBeHeldUnseen)));
   warnOfIdleRules(subject, suppressions, caveats);
 
   LeaksReport report{headerFor(subject, caveats)};

@@ -13,7 +13,9 @@
 #include "launch/supervisor.hpp"
 #include "launch/traced_copy.hpp"
 #include "target/live/proc_fs.hpp"
+#include "target/live/read_kernel_pointers.hpp"
 #include "target/live/tracee.hpp"
+#include "target/module_files.hpp"
 
 namespace memwalk {
 namespace {
@@ -117,7 +119,11 @@ class ExitCopier final : public Watcher {
       Target target{.source = Target::Source::Command, .pid = pid_};
       collectKilledThreads(target);
       target.threads = std::move(killed_);
+      std::erase_if(target.threads, std::mem_fn(&Thread::isKernelWorker));
       describeProcess(held, options_.detail, target);
+      // It will have ended by the time that its files are wanted.
+      target.openFile = [](const Region& region) { return openInRoot("/", region.name); };
+      target.kernelPointers = readKernelPointers(held, EventDescriptors::find(held));
       if (options_.detail == Detail::Smaps) addLimits(held, target);
       ImageCopier copier(expectedCopyBytes(held, options_), options_);
       copier.copy(held, target);

@@ -40,6 +40,32 @@ struct Walk {
   }
 };
 
+// Collects the registers of each frame.
+struct RegisterWalk {
+  const Arch& arch;
+  const std::function<bool(const FrameState&)>& goesOn;
+  std::vector<FrameState> frames;
+
+  static int visit(Dwfl_Frame* frame, void* self) {
+    RegisterWalk& walk = *static_cast<RegisterWalk*>(self);
+    const Arch::Registers& layout = walk.arch.registers;
+    Dwarf_Addr address = 0;
+    bool isInterrupted = false;
+    if (!dwfl_frame_pc(frame, &address, &isInterrupted) || address == 0) return DWARF_CB_ABORT;
+    FrameState& state =
+        walk.frames.emplace_back(FrameState{{isInterrupted ? address : address - 1}});
+    for (unsigned number = 0; number < layout.byDwarfNumber.size(); ++number) {
+      const unsigned position = layout.byDwarfNumber[number];
+      Dwarf_Word value = 0;
+      if (dwfl_frame_reg(frame, number, &value) != 0) continue;
+      if (position == layout.stackPointer) state.stackPointer = {value};
+      if (number == kDwarfRbp) state.framePointer = {value};
+      if (std::ranges::count(layout.calleeSaved, position) != 0) state.preserved.push_back(value);
+    }
+    return walk.frames.size() < kMostFrames && walk.goesOn(state) ? DWARF_CB_OK : DWARF_CB_ABORT;
+  }
+};
+
 // The file, as far as it was loaded. Section headers never are.
 std::vector<std::byte> rebuildFile(const Module& module, const Memory& memory) {
   constexpr uint64_t kLargestFile = 256 * kMiB;
@@ -166,6 +192,25 @@ std::vector<Address> Unwinder::unwind(const Thread& thread, const JitCode& code)
   }
   if (walk.addresses.empty()) walk.addresses.push_back(thread.programCounter());
   return walk.addresses;
+}
+
+std::vector<FrameState> Unwinder::frames(const Thread& thread,
+                                         const std::function<bool(const FrameState&)>& goesOn) {
+  state_->thread = &thread;
+  RegisterWalk walk{thread.arch(), goesOn};
+  dwfl_getthread_frames(state_->dwfl.get(), thread.id(), RegisterWalk::visit, &walk);
+  return walk.frames;
+}
+
+std::vector<LocalArray> Unwinder::localArrays(const FrameState& frame,
+                                              Address callersStackPointer) {
+  Dwfl_Module* const handle = dwfl_addrmodule(state_->dwfl.get(), frame.code.value);
+  Dwarf_Addr bias = 0;
+  Dwarf* const dwarf = handle != nullptr ? safeDwarfOf(handle, bias) : nullptr;
+  if (dwarf == nullptr) return {};
+  return findLocalArrays(dwarf, frame.code.value - bias,
+                         {callersStackPointer, frame.stackPointer, frame.framePointer},
+                         state_->memory.wordBytes());
 }
 
 std::vector<Variable> Unwinder::variablesOf(const Module& module) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "base/frame.hpp"
 #include "stacks/jit_code.hpp"
+#include "stacks/local_arrays.hpp"
 #include "symbols/module.hpp"
 
 namespace memwalk {
@@ -12,6 +14,14 @@ namespace memwalk {
 struct Variable {
   Range range;
   std::string_view symbol;  // lasts as long as the Unwinder
+};
+
+// A frame's registers, as they were when it made its call.
+struct FrameState {
+  Address code;
+  Address stackPointer;
+  Address framePointer;
+  std::vector<uint64_t> preserved;  // those that calls preserve, as far as they are known
 };
 
 // Walks and names stacks by the modules' call-frame information, which stripping leaves. A module's
@@ -27,6 +37,11 @@ class Unwinder {
   // Innermost first. The address of a caller lies inside its call instruction.
   // `code` lets it pass through JIT code that keeps no frame pointer.
   std::vector<Address> unwind(const Thread& thread, const JitCode& code = {});
+  // Innermost first, up to and with the first for which `goesOn` is false.
+  std::vector<FrameState> frames(const Thread& thread,
+                                 const std::function<bool(const FrameState&)>& goesOn);
+  // From its module's DWARF, if there is any.
+  std::vector<LocalArray> localArrays(const FrameState& frame, Address callersStackPointer);
   Frame describe(Address address);
   // Those that have a symbol, in address order and disjoint.
   std::vector<Variable> variablesOf(const Module& module);

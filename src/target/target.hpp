@@ -11,6 +11,7 @@
 #include "target/arch.hpp"
 #include "target/cgroup_memory.hpp"
 #include "target/image.hpp"
+#include "target/kernel_pointers.hpp"
 #include "target/limits.hpp"
 #include "target/live/device_files.hpp"
 #include "target/page_run.hpp"
@@ -35,6 +36,7 @@ struct Target {
   std::optional<std::vector<PageRun>> pages;
   std::optional<CgroupMemory> cgroup;
   std::optional<Limits> limits;
+  std::optional<KernelPointers> kernelPointers;  // a plain core has none
   // The file that may be mapped at a region. Whether it is the same build is for the caller to
   // check.
   std::function<File(const Region&)> openFile;

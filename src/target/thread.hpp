@@ -46,6 +46,9 @@ class Thread {
   bool isBlocked() const;
   // It has called exit or _exit, which never return.
   bool isExiting() const;
+  // One of io_uring's workers. It has its creator's thread pointer, and runs no code of the
+  // program's.
+  bool isKernelWorker() const { return !stackPointer() && !programCounter(); }
   bool isAwake() const { return !isBlocked() && !isExiting(); }
   // Where the registers do not tell of system calls, the thread counts as awake until this has
   // looked at its code.

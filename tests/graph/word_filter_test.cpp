@@ -18,8 +18,10 @@ RC_GTEST_PROP(WordFilter, EveryKindKeepsTheWordsInBounds,
     if (piece.empty()) continue;
     pieces.push_back(std::as_bytes(std::span(words.emplace_back(piece.begin(), piece.end()))));
     total += piece.size();
-    for (const uint64_t word : piece) {
-      if (bounds.contains(Address{word})) expected.push_back({word});
+    for (uint64_t& word : words.back()) {
+      const bool isInBounds = bounds.contains(Address{word});
+      word |= word % 3 << 55;  // a tag
+      if (isInBounds) expected.push_back({word});
     }
     expectedEnds.push_back(expected.size());
   }

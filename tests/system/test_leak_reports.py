@@ -38,16 +38,16 @@ def test_contents_are_shown_only_if_asked_for_and_escaped(pid):
     assert r"a secret \x1b[31m" in memwalk("leaks", pid, "--show-contents", "--show", "all").stdout
 
 
-def test_a_group_held_at_one_offset_says_so(pid):
+def test_a_small_group_held_at_one_offset_says_so(pid):
     possible = groups(report("leaks", pid), "possible").values()
-    assert sum(group["blocks"] for group in possible if group["offset"] == 40) == 40
-    assert "one fixed offset" in memwalk("leaks", pid).stdout
+    assert sum(group["blocks"] for group in possible if group["offset"] == 40) == 5
+    assert "one fixed offset" in " ".join(memwalk("leaks", pid).stdout.split())
 
 
 def test_what_hangs_only_from_a_suppressed_block_is_suppressed(pid, scratch):
     rules = suppressing(scratch, "\ufeff# known\r\n\r\ntype:Sess*\r\ntype:Absent\r\n")
     leaks = report("leaks", pid, *rules)
-    assert blocks_by_kind(leaks) == {"definite": 1, "indirect": 1, "possible": 43}
+    assert blocks_by_kind(leaks) == {"definite": 1, "indirect": 1, "possible": 8}
     assert [(use["line"], use["blocks"]) for use in leaks["suppressions"]] == [(3, 6), (4, 0)]
     assert leaks["suppressed"]["blocks"] == 6
     assert sum(leaks[kind]["bytes"] for kind in KINDS) == report("heap", pid)["used"]["bytes"]

@@ -105,7 +105,7 @@ def test_pointers_into_blocks_are_judged_as_valgrind_does(scratch):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_usual_pointers_into_blocks_hold_them(start, source):
-    assert report("leaks", start(build("leaky.cpp")).view(source))["possible"]["blocks"] == 43
+    assert report("leaks", start(build("leaky.cpp")).view(source))["possible"]["blocks"] == 8
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O0 -m32"])

@@ -59,6 +59,9 @@ NOINLINE static void hold() {
     held[1][i] = static_cast<Writer*>(new Pipe);
     held[2][i] = afterWords(8 + size, size, 0, 8);
     held[3][i] = afterWords(3 * word + size + 1, size / 2, size, 3 * word);
+  }
+  // Too few to be sure that this is how they are meant to be held.
+  for (int i = 0; i < 5; ++i) {
     auto* node = new Embedding();
     node->next = embedded;
     embedded = &node->next;

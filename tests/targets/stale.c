@@ -1,5 +1,5 @@
-// stale LIBRARY CASE... [exit]: it loses one block of 1,000 bytes, and a stale pointer to that is left
-// in the place that CASE names. It also keeps one of 2,000 bytes in a like place that is live.
+// stale LIBRARY CASE... [exit]: it loses one block of 1,000 bytes, and a stale pointer to that is
+// left in the place that CASE names. It also keeps one of 2,000 bytes in a like place that is live.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <linux/io_uring.h>
@@ -17,18 +17,18 @@ static sem_t done;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 
-// Leaves the address all over the frames of whatever its caller calls next.
-NOINLINE static void loseInDeadFrame(void) {
+// Leaves the address in the frames of whatever its caller calls next, at every so many words.
+NOINLINE static void loseInDeadFrame(int step) {
   void* volatile copies[128];
   void* const block = calloc(1, kLost);
-  for (int i = 0; i < 128; ++i) copies[i] = block;
+  for (int i = 0; i < 128; ++i) copies[i] = i % step == step / 2 ? block : NULL;
 }
 
 static void* idleAfterLosing(void* unused) {
   void* volatile kept = calloc(1, kKept);
   pthread_mutex_lock(&lock);
   sem_post(&done);
-  loseInDeadFrame();
+  loseInDeadFrame(1);
   for (;; escape(kept)) pthread_cond_wait(&never, &lock);
   return unused;
 }
@@ -36,7 +36,7 @@ static void* idleAfterLosing(void* unused) {
 static void* sleepAfterLosing(void* unused) {
   void* const kept = calloc(1, kKept);
   sem_post(&done);
-  loseInDeadFrame();
+  loseInDeadFrame(1);
   for (;; escape(kept)) sleep(600);
   return unused;
 }
@@ -90,6 +90,13 @@ NOINLINE static void loseUnderText(void) {
   text[32] = '\0';
 }
 
+static void* outliveFirstThread(void* first) {
+  static void* volatile kept;
+  kept = calloc(1, kKept);
+  while (pthread_getcpuclockid((pthread_t)first, &(clockid_t){0}) == 0) usleep(1000);
+  exit(0);
+}
+
 #define CASE(name) hasWord(argc, argv, name)
 
 int main(int argc, char** argv) {
@@ -97,16 +104,24 @@ int main(int argc, char** argv) {
   library = dlopen(argv[1], RTLD_NOW);
   sem_init(&done, 0, 0);
   if (CASE("idle") || CASE("sleeping") || CASE("ring-worker")) {
-    startThread(CASE("idle") ? idleAfterLosing : CASE("sleeping") ? sleepAfterLosing : sleepBesideRingWorker, NULL);
+    startThread(CASE("idle")       ? idleAfterLosing
+                : CASE("sleeping") ? sleepAfterLosing
+                                   : sleepBesideRingWorker,
+                NULL);
     sem_wait(&done);
     usleep(100000);
   }
   if (CASE("program-tls")) endThread(inProgramTls, argc, argv);
   if (CASE("library-tls")) endThread(inLibraryTls, argc, argv);
   if (CASE("text")) loseUnderText();
+  if (CASE("first-thread")) inProgramTls((void*)kLost);
   scrub();
+  if (CASE("first-thread")) {
+    startThread(outliveFirstThread, (void*)pthread_self());
+    pthread_exit(NULL);
+  }
   if (CASE("buffers")) {
-    loseInDeadFrame();
+    loseInDeadFrame(32);
     exitUnderBuffers(argc);
   }
   if (!CASE("exit")) announceAndWait();

@@ -58,12 +58,13 @@ HeapGraph::HeapGraph(const Target& target, const Heap& heap, const Roots& roots)
   if (heap.index.size() + roots_.size() >= kInterior) refuseVastGraph();
   Progress::begin("following pointers");
   const bool hasPython = types::Runtimes(target).hasPython;
-  readBlocks(target, heap.index, hasPython);
+  readBlocks(target, heap.index, roots, hasPython);
   readRoots(target, heap.index, roots, hasPython);
   search(heap.index);
 }
 
-void HeapGraph::readBlocks(const Target& target, const BlockIndex& index, bool hasPython) {
+void HeapGraph::readBlocks(const Target& target, const BlockIndex& index, const Roots& roots,
+                           bool hasPython) {
   constexpr size_t kShare = 64 * kKiB;
   edges_.firsts = ZeroedArray<uint32_t>(size_t{top()} + 2);
   std::vector<std::vector<Node>> shares((blocks_ + kShare - 1) / kShare);
@@ -82,7 +83,10 @@ void HeapGraph::readBlocks(const Target& target, const BlockIndex& index, bool h
       }
     });
     index.forEach(share * kShare, std::min<size_t>(blocks_, (share + 1) * kShare),
-                  [&](const Block& block) { scanner.scan(block); });
+                  [&](const Block& block) {
+                    if (!std::ranges::binary_search(roots.endedTls, block.number))
+                      scanner.scan(block);
+                  });
     scanner.finish();
     targets.shrink_to_fit();
   });
@@ -118,6 +122,7 @@ void HeapGraph::readRoots(const Target& target, const BlockIndex& index, const R
       rootEdges_[position].push_back(static_cast<Node>(block));
     for (const Range range : root.memory) scanner.scan(range, position);
     if (root.kind == NamedRoot::Kind::Registers) scanner.scan(Bytes(roots.registers), position);
+    if (root.kind == NamedRoot::Kind::Kernel) scanner.scan(Bytes(roots.inKernel), position);
     rootEdges_.back().push_back(static_cast<Node>(blocks_ + position));
   }
   scanner.finish();

@@ -38,7 +38,8 @@ class HeapGraph {
   // Marks an edge whose pointer leads into the middle of the block.
   static constexpr Node kInterior = Node{1} << 31;
 
-  void readBlocks(const Target& target, const BlockIndex& index, bool hasPython);
+  void readBlocks(const Target& target, const BlockIndex& index, const Roots& roots,
+                  bool hasPython);
   void readRoots(const Target& target, const BlockIndex& index, const Roots& roots, bool hasPython);
   void search(const BlockIndex& index);
   void reach(Node node, Node parent, Hold hold);

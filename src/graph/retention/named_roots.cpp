@@ -37,6 +37,8 @@ class RootNamer {
     }
     addMappings(rest);
     named_.push_back({RootKind::Registers, "a thread's registers"});
+    if (!roots.inKernel.empty())
+      named_.push_back({RootKind::Kernel, "the kernel, for epoll, a timer or io_uring"});
     addHeldBlocks(roots);
     return std::move(named_);
   }

@@ -16,7 +16,7 @@ enum class Hold : uint8_t {
 };
 
 struct NamedRoot {
-  enum class Kind : uint8_t { Variable, Stack, Registers, Mapping, Other };
+  enum class Kind : uint8_t { Variable, Stack, Registers, Kernel, Mapping, Other };
 
   Kind kind;
   std::string name;

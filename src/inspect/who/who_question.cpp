@@ -110,7 +110,7 @@ class Inquest {
                     types.of(node).name,
                     types.of(node).guessed,
                     zone.allocator + " " + zone.name,
-                    stateOf(node, path.front()),
+                    stateOf(node),
                     retained.bytes,
                     retained.blocks};
   }
@@ -136,19 +136,18 @@ class Inquest {
     return total;
   }
 
-  bool mayBeHeldByRegister(Node node) const {
-    if (roots_.unknownRegisters == 0) return false;
+  // The graph knows nothing of the rules that take whole groups of blocks into account.
+  std::string stateOf(Node node) const {
+    if (graph_.holdOn(node) < Hold::Interior) return "reachable";
     const std::vector<Leak> leaks = findLeaks(target_, heap_.index, roots_, stacks_);
     const auto found = std::ranges::lower_bound(leaks, BlockNumber{node}, {}, &Leak::block);
-    return found != leaks.end() && found->block == node && found->kind == LeakKind::Possible;
-  }
-
-  std::string stateOf(Node node, Node root) const {
-    const Hold hold = graph_.holdOn(node);
-    if (hold == Hold::Unreachable && mayBeHeldByRegister(node)) return "possible";
-    return hold == Hold::Unreachable ? graph_.root(root).name
-           : hold == Hold::Interior  ? "possible"
-                                     : "reachable";
+    switch (found != leaks.end() && found->block == node ? found->kind : LeakKind::Reachable) {
+      case LeakKind::Definite:
+      case LeakKind::Indirect: return "lost";
+      case LeakKind::Possible: return "possible";
+      case LeakKind::Garbage: return "garbage";
+      default: return "reachable";
+    }
   }
 
   // The first word of `source` that points to the block, else into it. An encoded one is not found.

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "target/core/core_limits.hpp"
 
@@ -129,6 +130,7 @@ std::vector<Region> readCoreNotes(const std::vector<ElfView::Note>& notes, Targe
     }
   }
   for (auto& [id, registers] : threads) target.threads.emplace_back(id, arch, std::move(registers));
+  std::erase_if(target.threads, std::mem_fn(&Thread::isKernelWorker));
   return files;
 }
 

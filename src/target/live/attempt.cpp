@@ -104,6 +104,7 @@ Attempt::Attempt(pid_t pid, const CopyOptions& options, const PauseOptions& paus
     failTooLong("would take about " + formatDuration(foreseen_), foreseen_);
   copiers_.emplace_back(inPause, options);
   if (pause.fork) copiers_.emplace_back(cloned, options);
+  descriptors_ = EventDescriptors::find(task_);
   check.prepare(target_, memory_);
 }
 
@@ -207,7 +208,7 @@ Attempt::Outcome Attempt::settleAndCopy(Pause& pause, Pause::OnWaking onWaking) 
     if (!pause_.fork) return copiers_.front().copy(task_, target_, {}, stop);
     copiers_.front().copy(task_, target_, std::not_fn(isInheritedByFork), stop);
     if (!willFork) return copiers_.back().copy(task_, target_, isInheritedByFork, stop);
-    requireHarmlessFork(target_);
+    requireHarmlessFork(target_, descriptors_);
   });
   if (isSpoilt()) return Outcome::Disturbed;
   target_.threads = pause.threads();
@@ -231,6 +232,11 @@ void Attempt::describe(bool willFork) {
   if (willFork && (needsSmapsInPause_ || !adoptEarlierUse(target_.regions, earlier))) {
     describeProcess(task_, Detail::Smaps, target_);
   }
+  // A process with more keeps its epoll sets for long, and listing them would lengthen the pause.
+  constexpr size_t kMostDescriptorsListed = 256;
+  if (descriptors_.allDescriptors <= kMostDescriptorsListed)
+    descriptors_ = EventDescriptors::find(task_);
+  target_.kernelPointers = readKernelPointers(task_, descriptors_);
 }
 
 // They ran none of the program's code during the copy, so registers that come late are right.

@@ -7,6 +7,7 @@
 #include "target/live/fork/clone.hpp"
 #include "target/live/pause.hpp"
 #include "target/live/process_memory.hpp"
+#include "target/live/read_kernel_pointers.hpp"
 
 namespace memwalk {
 
@@ -48,6 +49,7 @@ class Attempt {
   pid_t task_;
   ProcessMemory memory_;
   Gadgets gadgets_;
+  EventDescriptors descriptors_;
   std::vector<ImageCopier> copiers_;  // with --fork: for what a clone lacks, and for the rest
   std::unique_ptr<Clone> clone_;
   Duration foreseen_{};

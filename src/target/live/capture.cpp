@@ -29,8 +29,9 @@ Target attemptUntilAccepted(pid_t pid, const CopyOptions& options, const PauseOp
 }  // namespace
 
 Gadgets requireForkable(const Target& outline) {
-  requireHarmlessFork(outline);
-  const Gadgets gadgets = Gadgets::find(requireLivingThread(outline.pid), outline);
+  const pid_t task = requireLivingThread(outline.pid);
+  requireHarmlessFork(outline, EventDescriptors::find(task));
+  const Gadgets gadgets = Gadgets::find(task, outline);
   requireSeccompAllowsFork(outline, gadgets);
   return gadgets;
 }

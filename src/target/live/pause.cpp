@@ -53,6 +53,7 @@ void Pause::stopAllButSleepers() {
 
 std::vector<Thread> Pause::threads() const {
   std::vector<Thread> all = stopped_.threads();
+  std::erase_if(all, std::mem_fn(&Thread::isKernelWorker));
   for (const Sleeper& sleeper : sleepers_) all.push_back(sleeper.thread);
   std::ranges::sort(all, {}, &Thread::id);
   return all;

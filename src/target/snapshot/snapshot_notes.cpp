@@ -121,6 +121,10 @@ void transfer(auto& note, uint64_t version, auto& target, auto& image) {
   });
   if (version < 2) return;
   note.list(target.sleepers, numbers);
+  note.optional(target.kernelPointers, [&](auto& pointers) {
+    note.list(pointers.values, numbers);
+    numbers(pointers.unreadable);
+  });
 }
 
 uint64_t checksumOf(Bytes bytes) {
@@ -175,6 +179,7 @@ std::optional<ImageFacts> readSnapshotNote(const std::vector<ElfView::Note>& not
   target.limits = stored.limits;
   target.occasion = std::move(stored.occasion);
   target.missingThreads = std::move(stored.missingThreads);
+  target.kernelPointers = std::move(stored.kernelPointers);
   target.sleepers = std::move(stored.sleepers);
   std::ranges::sort(target.sleepers);
   return image;

@@ -26,8 +26,7 @@ std::optional<Thread> readSleepingThread(pid_t id, const Arch& arch) {
   thread.setSyscall(static_cast<int64_t>(*number), arguments, kRestartUnlessHandled);
   thread.setGeneralRegister(arch.registers.stackPointer, next());
   thread.setGeneralRegister(arch.registers.programCounter, next());
-  // io_uring's workers show the call that started them, and no stack.
-  return thread.stackPointer() ? std::optional(std::move(thread)) : std::nullopt;
+  return thread.isKernelWorker() ? std::nullopt : std::optional(std::move(thread));
 }
 
 ContextSwitches ContextSwitches::of(pid_t thread) {

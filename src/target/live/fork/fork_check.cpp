@@ -35,12 +35,13 @@ ForkFacts ForkFacts::ofThread(pid_t thread) {
       .shadowStack = status.text("x86_Thread_features").find("shstk") != std::string_view::npos,
       .startsPidNamespace =
           readLink(procPath(thread, "ns/pid")) != readLink(procPath(thread, "ns/pid_for_children")),
-      .pinnedBytes = status.number("VmPin").value_or(0),
+      .pinsMemory = status.number("VmPin") > 0U,
       .privateBytes = status.number("RssAnon").value_or(0) + status.number("VmPTE").value_or(0)};
 }
 
-ForkFacts ForkFacts::gather(pid_t task, const Target& target) {
+ForkFacts ForkFacts::gather(pid_t task, const Target& target, const EventDescriptors& descriptors) {
   ForkFacts facts = ofThread(task);
+  facts.pinsMemory = facts.pinsMemory || hasRingBuffers(task, descriptors);
   facts.oldKernel = hidesSignalMasks();
   facts.headroom = memoryHeadroom(task);
   facts.commitHeadroom = memwalk::commitHeadroom();
@@ -54,10 +55,7 @@ ForkFacts ForkFacts::gather(pid_t task, const Target& target) {
 
 std::optional<std::string> whyNotFork(const ForkFacts& facts) {
   // A fork copies them during the pause. Before Linux 5.9 it can part the process from them.
-  if (facts.pinnedBytes != 0) {
-    return fmt::format("{} of its memory is pinned for a device or for io_uring (VmPin)",
-                       formatBytes(facts.pinnedBytes));
-  }
+  if (facts.pinsMemory) return "some of its memory is pinned, for a device or for io_uring";
   if (facts.shadowStack) return "it has a shadow stack, which forbids the injected return";
   if (facts.userFaults)
     return "it uses userfaultfd, so a clone might wait for one of its stopped threads";
@@ -78,8 +76,9 @@ std::optional<std::string> whyNotFork(const ForkFacts& facts) {
   return std::nullopt;
 }
 
-void requireHarmlessFork(const Target& target) {
-  if (const auto reason = whyNotFork(ForkFacts::gather(requireLivingThread(target.pid), target)))
+void requireHarmlessFork(const Target& target, const EventDescriptors& descriptors) {
+  if (const auto reason =
+          whyNotFork(ForkFacts::gather(requireLivingThread(target.pid), target, descriptors)))
     refuseFork(target.pid, *reason);
 }
 

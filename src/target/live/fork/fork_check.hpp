@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "target/live/read_kernel_pointers.hpp"
 #include "target/target.hpp"
 
 namespace memwalk {
@@ -13,14 +14,14 @@ struct ForkFacts {
   bool userFaults = false;
   bool startsPidNamespace = false;  // its next child would be the first process of one
   bool oldKernel = false;
-  uint64_t pinnedBytes = 0;
+  bool pinsMemory = false;
   uint64_t privateBytes = 0;  // resident, page tables included
   uint64_t headroom = UINT64_MAX;
   uint64_t committed = 0;
   uint64_t commitHeadroom = UINT64_MAX;  // less only under strict overcommit
 
   // `target` has its regions' use.
-  static ForkFacts gather(pid_t task, const Target& target);
+  static ForkFacts gather(pid_t task, const Target& target, const EventDescriptors& descriptors);
   // Only what can differ from one thread to the next.
   static ForkFacts ofThread(pid_t thread);
 };
@@ -29,7 +30,7 @@ struct ForkFacts {
 std::optional<std::string> whyNotFork(const ForkFacts& facts);
 
 // Throws Error if whyNotFork has a reason. `target` has its regions' use.
-void requireHarmlessFork(const Target& target);
+void requireHarmlessFork(const Target& target, const EventDescriptors& descriptors);
 
 [[noreturn]] void refuseFork(pid_t pid, const std::string& reason);
 

@@ -1,4 +1,4 @@
-#include "graph/register_held.hpp"
+#include "graph/unseen_holders.hpp"
 
 #include <map>
 #include <set>
@@ -48,9 +48,9 @@ std::set<BlockNumber> blocksInDeadFrames(const Target& target, const BlockIndex&
 
 }  // namespace
 
-std::vector<BlockNumber> chooseRegisterHeld(std::span<const BlockNumber> lost, const Target& target,
-                                            const BlockIndex& index, const Roots& roots,
-                                            const AllocationStacks* stacks) {
+std::vector<BlockNumber> chooseHeldUnseen(std::span<const BlockNumber> lost, const Target& target,
+                                          const BlockIndex& index, const Roots& roots,
+                                          const AllocationStacks* stacks) {
   const std::set<BlockNumber> handled = blocksInDeadFrames(target, index, roots);
   std::map<BlockKind, uint64_t> countByKind;
   std::vector<BlockNumber> chosen;
@@ -59,7 +59,7 @@ std::vector<BlockNumber> chooseRegisterHeld(std::span<const BlockNumber> lost, c
     for (const BlockNumber block : lost) {
       if (handled.contains(block) == wasHandled &&
           ++countByKind[kindOfBlock(cursor.seek(block), target, index, stacks)] <=
-              roots.unknownRegisters) {
+              roots.unseen.count()) {
         chosen.push_back(block);
       }
     }

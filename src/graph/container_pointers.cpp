@@ -1,0 +1,107 @@
+#include "graph/container_pointers.hpp"
+
+#include <array>
+#include <bit>
+
+namespace memwalk {
+namespace {
+
+constexpr std::byte kEmptyBucket{0xff};
+
+// A full bucket has seven bits of its hash.
+bool isControlByte(std::byte each) {
+  constexpr std::byte kDeleted{0x80};
+  return each == kEmptyBucket || each <= kDeleted;
+}
+
+// hashbrown's table is the buckets, a control byte for each, and then a copy of the first group of
+// control bytes. A table smaller than a group has empty bytes before that copy.
+bool isControlBytes(Address control, uint64_t buckets, uint64_t groupBytes, const Image& image) {
+  std::array<std::byte, 16> first{};
+  std::array<std::byte, 16> copy{};
+  const uint64_t copied = std::min(buckets, groupBytes);
+  image.read(control, std::span(first).first(groupBytes));
+  image.read(control + std::max(buckets, groupBytes), std::span(copy).first(copied));
+  return std::ranges::all_of(first, isControlByte) && first != decltype(first){} &&
+         std::equal(first.begin(), first.begin() + copied, copy.begin()) &&
+         std::all_of(first.begin() + copied, first.begin() + groupBytes,
+                     [&](std::byte each) { return each == kEmptyBucket; });
+}
+
+bool isHashbrownTable(Address pointer, Range block, const Image& image) {
+  constexpr uint64_t kFewestBuckets = 4;
+  const uint64_t before = pointer - block.start;
+  const uint64_t after = block.end - pointer;
+  for (const uint64_t groupBytes : {16, 8}) {  // with SSE2, and without
+    if (before % groupBytes != 0 || after < groupBytes + kFewestBuckets) continue;
+    // The allocator's rounding hides the count, so each is tried.
+    for (uint64_t buckets = std::bit_floor(std::min(before, after - groupBytes));
+         buckets >= kFewestBuckets; buckets /= 2) {
+      if (before % buckets == 0 && isControlBytes(pointer, buckets, groupBytes, image)) return true;
+    }
+  }
+  return false;
+}
+
+// Its header is a length, a capacity and a byte with their width, or just a byte with the length.
+bool isRedisString(Address pointer, Range block, const Image& image) {
+  constexpr unsigned kTypeBits = 3;
+  constexpr uint64_t kLargestHeader = 17;
+  const uint64_t headerBytes = pointer - block.start;
+  if (headerBytes > kLargestHeader || headerBytes % 2 == 0) return false;
+  const uint64_t flags = image.integer(pointer - 1, 1).value_or(0);
+  const uint64_t type = flags % (1 << kTypeBits);
+  const unsigned width = type == 0 ? 0 : 1U << (type - 1);
+  if (headerBytes != 2 * width + 1) return false;
+  const auto number = [&](uint64_t position) {
+    return image.integer(block.start + position * width, width).value_or(0);
+  };
+  const uint64_t length = type == 0 ? flags >> kTypeBits : number(0);
+  const uint64_t capacity = type == 0 ? length : number(1);
+  const uint64_t room = block.end - pointer;
+  constexpr uint64_t kMostRounding = 32;
+  return capacity != 0 && length <= capacity && capacity < room &&
+         room - capacity <= std::max(kMostRounding, room / 4) &&
+         image.integer(pointer + length, 1) == 0U;
+}
+
+// Its header has the address of its own end, and objects are carved from the rest.
+bool isArena(Range block, const Image& image) {
+  constexpr uint64_t kSmallestArena = 256;
+  constexpr uint64_t kHeaderWords = 6;
+  if (block.size() < kSmallestArena) return false;
+  const uint64_t rounding = block.size() < 64 * kKiB ? 32 : kPageBytes;
+  for (uint64_t i = 0; i < kHeaderWords; ++i) {
+    if (block.end - image.pointer(block.start + i * image.wordBytes()) < rounding) return true;
+  }
+  return false;
+}
+
+// Finding the ends of a huge block is slow, and millions of pointers may point into one.
+bool isDeepInHugeBlock(const Pointer& pointer) {
+  constexpr uint64_t kFar = 256 * kKiB;
+  const BlockMap& blocks = pointer.span->blocks;
+  const auto isInSameBlock = [&](Address at) {
+    return blocks.range().contains(at) && blocks.isCovered(at) &&
+           blocks.numberAt(at) == pointer.block;
+  };
+  return isInSameBlock(pointer.address - kFar) ||
+         (isInSameBlock(pointer.address + kFar) && isInSameBlock(pointer.address - 32));
+}
+
+// No table is more than seven eighths full.
+bool mayBeLargeTable(Address control, const Image& image) {
+  const Bytes bytes = image.view(Range::sized(control, 256));
+  return std::ranges::all_of(bytes, isControlByte) && std::ranges::count(bytes, kEmptyBucket) != 0;
+}
+
+}  // namespace
+
+bool isContainersPointer(const Pointer& pointer, const Image& image) {
+  if (isDeepInHugeBlock(pointer) && !mayBeLargeTable(pointer.address, image)) return false;
+  const Range block = pointer.span->blocks.blockAt(pointer.address);
+  return isRedisString(pointer.address, block, image) || isArena(block, image) ||
+         isHashbrownTable(pointer.address, block, image);
+}
+
+}  // namespace memwalk

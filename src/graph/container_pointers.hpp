@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/scanner.hpp"
+
+namespace memwalk {
+
+// Whether `pointer`, which lies inside its block, is where a known container or string keeps its
+// one pointer to that block: a Rust HashMap's control bytes, the text of a redis string, or
+// anywhere in an arena such as an nginx pool or an obstack.
+bool isContainersPointer(const Pointer& pointer, const Image& image);
+
+}  // namespace memwalk
