@@ -70,7 +70,7 @@ class Supervisor {
     inTurn_ = keeper_.threadAfter(inTurn_);
     if (inTurn_ != 0 && waitpid(inTurn_, &status, __WALL | WNOHANG) > 0) return inTurn_;
     const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
-    while (spins_ && std::chrono::steady_clock::now() < until) {
+    while (spins_ && wasTrap_ && std::chrono::steady_clock::now() < until) {
       if (const pid_t id = waitpid(-1, &status, __WALL | WNOHANG); id != 0) return id;
       sched_yield();
     }
@@ -90,6 +90,8 @@ class Supervisor {
 
   void onStop(pid_t id, int status) {
     int deliver = 0;
+    wasTrap_ = status >> 16 == PTRACE_EVENT_SECCOMP ||
+               (WSTOPSIG(status) == kSyscallStop && !keeper_.follows(id));
     switch (status >> 16) {
       case 0:
         if (WSTOPSIG(status) == kSyscallStop) {
@@ -145,6 +147,7 @@ class Supervisor {
   pid_t command_;
   Watcher& watcher_;
   bool spins_ = watcher_.trapsCalls() && workerCount() > 1;
+  bool wasTrap_ = false;  // the last stop
   std::set<pid_t> held_;
   pid_t inTurn_ = 0;
   WaitKeeper keeper_;

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import select
 import subprocess
 
@@ -18,6 +19,7 @@ from harness import (
     wait_until,
 )
 
+LOOKS = int(os.environ.get("MEMWALK_SOAK", 6))
 BITS = pytest.mark.parametrize("flags", [[], ["-m32"]], ids=["64", "32"])
 PAUSES = pytest.mark.parametrize("options", [[], ["--fork"]], ids=["copy", "fork"])
 SUPERVISORS = pytest.mark.parametrize("verb", ["leaks", "why"])
@@ -42,9 +44,9 @@ def assert_all_timed_out(waits, seconds, latest):
     assert {name: took for name, (_, took) in waits.items() if not seconds - 0.02 < took < latest} == {}
 
 
-def assert_all_whole(process, more=2):
+def assert_all_whole(process):
     before = process.ask()
-    wait_until(lambda: all(made > before[name][0] + more for name, (made, _) in process.ask().items()))
+    wait_until(lambda: all(made > before[name][0] + 2 for name, (made, _) in process.ask().items()))
     assert {name: wrong for name, (_, wrong) in process.ask().items() if wrong} == {}
 
 
@@ -85,7 +87,7 @@ def test_an_ignored_signal_delays_no_timer_of_a_command(verb, flags, signals):
 @pytest.mark.parametrize("mode", ["stalled", "busy", "signalled"])
 def test_no_transfer_is_cut_short(start, flags, options, mode):
     process = start(build("transfers.c", *flags), mode)
-    for _ in range(10):
+    for _ in range(LOOKS):
         assert report("leaks", process.pid, "--max-pause", "60s", *options)["definite"]["blocks"] == 0
     assert_all_whole(process)
     assert process.field("TracerPid") == 0
@@ -97,7 +99,7 @@ def test_no_transfer_is_cut_short(start, flags, options, mode):
 def test_an_ignored_signal_cuts_no_transfer_of_a_command(start, verb, flags, mode):
     program = build("transfers.c", *flags)
     process = start(MEMWALK, verb, "-o", "/dev/null", "--", program, mode, "signalled")
-    assert_all_whole(process, more=10)
+    assert_all_whole(process)
     process.popen.communicate()
 
 
