@@ -24,10 +24,10 @@ void LinkScanner::locate(std::span<const Address> words, size_t lastPiece) {
   Link* next = links_.data() + linkCount_;
   for (size_t piece = lastPiece, position = 0; position < words.size(); ++position) {
     piece -= piecesEnded_[position];
-    const Address word = words[position];
-    if (wanted_ != nullptr && !wanted_->mayHave(word)) continue;
+    if (wanted_ != nullptr && !wanted_->mayHave(withoutTag(words[position]))) continue;
     for (uint32_t depth = 0; depth < depths; ++depth) {
-      const Span* span = depth == 0 ? spans_.find(word) : spans_.find(word, depth);
+      Address word = words[position];
+      const Span* span = findSpanOf(word, spans_, depth);
       if (span == nullptr) continue;
       span->blocks.prefetchCell(word);
       *next++ = {sources_[piece], {word, span, 0}};

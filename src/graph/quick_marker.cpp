@@ -121,7 +121,11 @@ MEMWALK_HOT std::span<const Address> QuickMarker::Worker::mark(std::span<const A
   size_t hits = 0;
   for (const Address word : words) {
     const Span* span = marker_.spans_.find(word);
-    if (span == nullptr) continue;
+    if (span == nullptr) {
+      if (isTagged(word) && marker_.spans_.find(withoutTag(word)) != nullptr)
+        undecided_.push_back(word);
+      continue;
+    }
     const Lane& lane = marker_.lanes_[span - marker_.spans_.spans().data()];
     if (lane.lines == nullptr) {
       undecided_.push_back(word);

@@ -53,31 +53,11 @@ std::span<const Bytes> Scanner::takeBatch() {
   return std::span(batch_).first(count);
 }
 
-// With sixteen bits fewer to match, text and random bytes would often point into some block. So a
-// tagged word counts only if it points at a block's start.
-MEMWALK_HOT void Scanner::removeTags(std::span<Address> words) const {
-  uint64_t allBits = 0;
-  for (const Address word : words) allBits |= word.value;
-  if (allBits <= kAddressBits) [[likely]]
-    return;
-  for (Address& word : words) {
-    const Address plain = withoutTag(word);
-    if (plain == word) continue;
-    bool isStart = false;
-    for (uint32_t depth = 0; depth < spans_.depths(); ++depth) {
-      const Span* span = spans_.find(plain, depth);
-      isStart = isStart || (span != nullptr && span->blocks.isStart(plain));
-    }
-    word = isStart ? plain : bounds_.end;
-  }
-}
-
 std::span<const Address> Scanner::filterBatch() {
   const std::span<const Bytes> batch = takeBatch();
   filter_(batch, bounds_, words_.data(), ends_.data());
   taken_ = batch.size();
   size_t& words = ends_[taken_ - 1];
-  removeTags(std::span(words_).first(words));
   if (decoder_.isNeeded()) [[unlikely]]
     words = decoder_.append(batch, words_, words);
   return std::span(words_).first(words);
@@ -88,15 +68,16 @@ MEMWALK_HOT std::span<Pointer> Scanner::resolve(std::span<const Address> words) 
   if (pointers_.size() < most) pointers_.resize(most);
 
   size_t inSpans = 0;
-  const auto note = [&](Address word, const Span* span) {
+  const auto note = [&](Address word, uint32_t depth) {
+    const Span* span = findSpanOf(word, spans_, depth);
     if (span == nullptr) return;
     span->blocks.prefetchCell(word);
     pointers_[inSpans++] = {word, span, 0};
   };
-  for (const Address word : words) note(word, spans_.find(word));
+  for (const Address word : words) note(word, 0);
   // A pointer to a pool's chunk is also one into the block that the pool was carved from.
   for (uint32_t depth = 1; depth < spans_.depths(); ++depth) {
-    for (const Address word : words) note(word, spans_.find(word, depth));
+    for (const Address word : words) note(word, depth);
   }
 
   size_t inBlocks = 0;

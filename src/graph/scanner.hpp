@@ -31,6 +31,16 @@ struct Pointer {
   }
 };
 
+// The span at that depth that `word` points into. A tag is taken off `word`. With sixteen bits
+// fewer to match, random bytes would often point into some block, so a tagged word counts only if
+// it points at a block's start.
+inline const Span* findSpanOf(Address& word, const SpanTable& spans, uint32_t depth) {
+  const bool hasTag = isTagged(word);
+  word = withoutTag(word);
+  const Span* span = depth == 0 ? spans.find(word) : spans.find(word, depth);
+  return hasTag && span != nullptr && !span->blocks.isStart(word) ? nullptr : span;
+}
+
 // Finds the pointers in a stack of memory that is waiting to be scanned. One thread uses it.
 //
 // Following one pointer costs three cache misses in a row: the block, the index, and the caller's
@@ -87,7 +97,6 @@ class Scanner {
   void pushOddBlock(const Span& span, Range range);
   void pushScattered(Range range);
   std::span<const Bytes> takeBatch();
-  void removeTags(std::span<Address> words) const;
 
   const Image& image_;
   const SpanTable& spans_;

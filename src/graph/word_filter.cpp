@@ -38,7 +38,8 @@ void filterPlainly(std::span<const Bytes> pieces, Range bounds, Address* out, si
     for (size_t offset = 0; offset + sizeof(Word) <= piece.size(); offset += sizeof(Word)) {
       const Address word{load<Word>(&piece[offset])};
       out[count] = word;
-      count += withoutTag(word) - bounds.start < bounds.size() ? 1 : 0;
+      const Address plain{word.value & (word.isAligned(8) ? kAddressBits : ~uint64_t{0})};
+      count += plain - bounds.start < bounds.size() ? 1 : 0;
     }
     ends[position] = count;
   }
@@ -53,6 +54,7 @@ void filterPlainly(std::span<const Bytes> pieces, Range bounds, Address* out, si
                                                          Range bounds, Address* out, size_t* ends) {
   const __m512i start = _mm512_set1_epi64(static_cast<int64_t>(bounds.start.value));
   const __m512i size = _mm512_set1_epi64(static_cast<int64_t>(bounds.size()));
+  const __m512i lowBits = _mm512_set1_epi64(7);
   const __m512i addressBits = _mm512_set1_epi64(static_cast<int64_t>(kAddressBits));
   size_t count = 0;
   for (size_t position = 0; position < pieces.size(); ++position) {
@@ -65,8 +67,9 @@ void filterPlainly(std::span<const Bytes> pieces, Range bounds, Address* out, si
                                    static_cast<unsigned>(std::min<int64_t>(left, 16)));
       for (const std::byte* line : {data, data + (left > 8 ? kLineBytes : 0)}) {
         const __m512i words = _mm512_maskz_loadu_epi64(static_cast<__mmask8>(present), line);
-        const __mmask8 choice = _mm512_cmplt_epu64_mask(
-            _mm512_sub_epi64(_mm512_and_si512(words, addressBits), start), size);
+        const __m512i plain = _mm512_mask_and_epi64(words, _mm512_testn_epi64_mask(words, lowBits),
+                                                    words, addressBits);
+        const __mmask8 choice = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(plain, start), size);
         _mm512_storeu_si512(out + count, _mm512_maskz_compress_epi64(choice, words));
         count += std::popcount(choice);
         present >>= 8;

@@ -10,14 +10,15 @@ namespace memwalk {
 
 // Lock-free containers keep a counter above these, NaN-boxing a type, and arm64 a tag.
 inline constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
+constexpr bool isTagged(Address word) { return word.value > kAddressBits; }
 constexpr Address withoutTag(Address word) { return {word.value & kAddressBits}; }
 
 // Room past the last result that a filter may scribble on.
 inline constexpr size_t kFilterOverrun = 16;
 
-// Copies to `out` those words of `pieces` that are in `bounds` but for a tag, and to `ends` how
-// many there are after each piece. Most words are not, and which are is unpredictable, so this is
-// where vector instructions pay.
+// Copies to `out` those words of `pieces` that are in `bounds`, or are aligned and would be without
+// their tag, and to `ends` how many there are after each piece. Most words are not, and which are
+// is unpredictable, so this is where vector instructions pay.
 using WordFilter = void (*)(std::span<const Bytes> pieces, Range bounds, Address* out,
                             size_t* ends);
 

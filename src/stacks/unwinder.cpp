@@ -66,6 +66,20 @@ struct RegisterWalk {
   }
 };
 
+bool hasOwnDwarf(Dwfl_Module* module) {
+  GElf_Addr bias = 0;
+  Elf* const elf = dwfl_module_getelf(module, &bias);
+  size_t names = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0) return false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header{};
+    gelf_getshdr(section, &header);
+    const char* const name = elf_strptr(elf, names, header.sh_name);
+    if (name != nullptr && std::string_view(name) == ".debug_info") return true;
+  }
+  return false;
+}
+
 // The file, as far as it was loaded. Section headers never are.
 std::vector<std::byte> rebuildFile(const Module& module, const Memory& memory) {
   constexpr uint64_t kLargestFile = 256 * kMiB;
@@ -206,7 +220,7 @@ std::vector<LocalArray> Unwinder::localArrays(const FrameState& frame,
                                               Address callersStackPointer) {
   Dwfl_Module* const handle = dwfl_addrmodule(state_->dwfl.get(), frame.code.value);
   Dwarf_Addr bias = 0;
-  Dwarf* const dwarf = handle != nullptr ? safeDwarfOf(handle, bias) : nullptr;
+  Dwarf* const dwarf = hasOwnDwarf(handle) ? safeDwarfOf(handle, bias) : nullptr;
   if (dwarf == nullptr) return {};
   return findLocalArrays(dwarf, frame.code.value - bias,
                          {callersStackPointer, frame.stackPointer, frame.framePointer},

@@ -40,7 +40,7 @@ class Unwinder {
   // Innermost first, up to and with the first for which `goesOn` is false.
   std::vector<FrameState> frames(const Thread& thread,
                                  const std::function<bool(const FrameState&)>& goesOn);
-  // From its module's DWARF, if there is any.
+  // From the DWARF in its module's own file. No debug file is sought, as that may ask a server.
   std::vector<LocalArray> localArrays(const FrameState& frame, Address callersStackPointer);
   Frame describe(Address address);
   // Those that have a symbol, in address order and disjoint.

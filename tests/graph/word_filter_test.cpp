@@ -19,9 +19,9 @@ RC_GTEST_PROP(WordFilter, EveryKindKeepsTheWordsInBounds,
     pieces.push_back(std::as_bytes(std::span(words.emplace_back(piece.begin(), piece.end()))));
     total += piece.size();
     for (uint64_t& word : words.back()) {
-      const bool isInBounds = bounds.contains(Address{word});
+      const bool passes = bounds.contains(Address{word}) && (word % 3 == 0 || word % 8 == 0);
       word |= word % 3 << 55;  // a tag
-      if (isInBounds) expected.push_back({word});
+      if (passes) expected.push_back({word});
     }
     expectedEnds.push_back(expected.size());
   }

@@ -11,7 +11,9 @@ def test_a_refusal_says_how_to_allow_the_pause(start):
     said = refusal("heap", process.pid, "--max-pause", "10ms")
     assert "would take about" in said and "--fork" in said
     enough = re.search(r"Allow it with --max-pause (\w+),", said)[1]
-    assert "would take" not in memwalk("heap", process.pid, "--max-pause", enough, status=None).stderr
+    assert (
+        "would take" not in memwalk("heap", process.pid, "--max-pause", enough, status=None).stderr
+    )
 
 
 def test_a_step_that_hangs_does_not_hold_the_process(start):
@@ -42,7 +44,9 @@ def test_fork_gives_an_answer_on_threads_that_never_leave_jemalloc(start):
 
 @pytest.mark.parametrize("threads", ["alone", "threaded"])
 @pytest.mark.parametrize("options", [[], ["--fork"]])
-def test_a_process_that_calls_exec_goes_on_and_gets_the_right_reason(start, scratch, threads, options):
+def test_a_process_that_calls_exec_goes_on_and_gets_the_right_reason(
+    start, scratch, threads, options
+):
     process = start(build("execs.c"), threads)
     for _ in range(15):
         result = memwalk("heap", process.pid, *options, status=None)

@@ -30,7 +30,9 @@ def test_what_is_held_is_kept(start, scratch, case, source):
     assert (blocks_by_kind(leaks), leaks["warnings"]) == (ONLY_THE_THREE, [])
 
 
-@pytest.mark.parametrize("case, root", [("epoll", "the kernel"), ("tags", "held"), ("lists", "held")])
+@pytest.mark.parametrize(
+    "case, root", [("epoll", "the kernel"), ("tags", "held"), ("lists", "held")]
+)
 def test_who_agrees(start, case, root):
     pid = start(build("held.cpp"), case).pid
     blocks = report("heap", "--blocks", pid)["blocks"]
@@ -58,7 +60,9 @@ def test_a_core_lacks_what_the_kernel_holds(start, case, holder):
 def test_rust_hash_maps_are_kept(start):
     source = TARGETS / "maps.rs"
     command = [tool("rustc"), "-O", "--edition=2021", source, "-o"]
-    program = build_once("maps", source.read_bytes(), lambda to: subprocess.run([*command, to], check=True))
+    program = build_once(
+        "maps", source.read_bytes(), lambda to: subprocess.run([*command, to], check=True)
+    )
     leaks = report("leaks", start(program).pid)
     assert leaks["definite"]["blocks"] == 0 and leaks["possible"]["blocks"] == 0, leaks["groups"]
     assert leaks["reachable"]["blocks"] > 60_000
@@ -67,7 +71,9 @@ def test_rust_hash_maps_are_kept(start):
 def test_the_pools_of_nginx_are_kept(scratch):
     (scratch / "nginx.conf").write_text(
         "daemon off; master_process off; pid nginx.pid; events {} http { access_log off; "
-        + "".join(f"{kind}_temp_path temp; " for kind in "client_body proxy fastcgi uwsgi scgi".split())
+        + "".join(
+            f"{kind}_temp_path temp; " for kind in "client_body proxy fastcgi uwsgi scgi".split()
+        )
         + f"server {{ listen unix:{scratch}/socket; }} }}"
     )
     command = [tool("nginx"), "-p", scratch, "-c", "nginx.conf", "-e", os.devnull]
@@ -105,4 +111,6 @@ def test_a_stale_word_hides_no_leak(start, case, source):
 
 @pytest.mark.parametrize("case", [*STALE, "buffers", "first-thread"])
 def test_a_stale_word_hides_no_leak_at_exit(scratch, case):
-    assert_only_the_stale_one_is_lost(report_at_exit("leaks", scratch, *stale(*case.split(), "exit")))
+    assert_only_the_stale_one_is_lost(
+        report_at_exit("leaks", scratch, *stale(*case.split(), "exit"))
+    )

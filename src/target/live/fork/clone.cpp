@@ -105,7 +105,7 @@ bool Clone::remove(std::chrono::nanoseconds& paused) {
 std::vector<pid_t> Clone::findReapers(const Arch& arch, std::chrono::nanoseconds patience) const {
   constexpr size_t kMostReapers = 8;
   std::vector<pid_t> threads = numberedEntries(procPath(parent_, "task"));
-  std::ranges::stable_partition(threads, [&](pid_t id) { return id == borrowed_; });
+  std::stable_partition(threads.begin(), threads.end(), [&](pid_t id) { return id == borrowed_; });
   std::vector<pid_t> reapers;
   std::vector<Sleeper> sleepers;
   for (const pid_t id : threads) {
