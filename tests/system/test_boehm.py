@@ -21,7 +21,7 @@ from harness import system_library, tool
 
 NO_LEAKS = {"definite": 0, "indirect": 0, "possible": 0}
 NODES, NODE_BYTES = 30000, 208
-SUITES = ["system", "bullseye", "trixie"]
+SUITES = ["system", "bullseye", "trixie", "8.0.6"]
 
 
 def link_flags(suite="system"):
@@ -77,7 +77,7 @@ class TestConformance(Conformance):
         check_totals(heap, statistics)
 
 
-@pytest.mark.parametrize("suite", SUITES[1:])
+@pytest.mark.parametrize("suite", [*SUITES[1:], "8.2.12"])
 def test_other_versions_conform(start, suite):
     class Other(TestConformance):
         def launch(self, start, seed, threads):

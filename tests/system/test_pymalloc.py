@@ -17,7 +17,7 @@ from conformance import (
 from harness import MIB, ROOT, SOURCES, build, need, report, system_library, tool, wait_until
 
 DEBIAN = "3.11"
-RELEASES = ["3.8", "3.9", "3.10", DEBIAN, "3.12", "3.13"]
+RELEASES = ["3.8", "3.9", "3.10", DEBIAN, "3.12", "3.13", "3.14.3"]
 POOL = 16384
 
 # Leaves holes in pools, empty pools, and vacant records in a table that has grown.
@@ -60,7 +60,7 @@ def embedder(release):
     if release == DEBIAN:
         return build("python.c", system_library("libpython3.11.so.1.0"))
     lib = home_of(release) / "lib"
-    return build("python.c", lib / f"libpython{release}.so.1.0", f"-Wl,-rpath,{lib}")
+    return build("python.c", next(lib.glob("libpython3.*.so.1.0")), f"-Wl,-rpath,{lib}")
 
 
 def interpreter(release):

@@ -128,7 +128,7 @@ def on_suite(suite, library, source, *flags):
     return build(source, *flags)
 
 
-@pytest.mark.parametrize("suite", ["bullseye", "trixie"])
+@pytest.mark.parametrize("suite", ["bullseye", "trixie", "2.18.1"])
 @pytest.mark.parametrize("library", [MINIMAL, FULL])
 def test_other_releases(start, suite, library):
     program = on_suite(suite, library, "conformance.c", '-DADAPTER="adapters/tcmalloc.h"')

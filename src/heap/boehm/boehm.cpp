@@ -143,8 +143,8 @@ class HeapWalk {
     const auto anyBlock = [&](auto condition) {
       return std::any_of(blocks.begin(), blocks.end(), std::bind_front(condition, this));
     };
-    const bool inside =
-        isRunningUnlocked() || !activity_.lockHolders(target_.threads, image_).empty();
+    const bool inside = state_.mayBeMarking || isRunningUnlocked() ||
+                        !activity_.lockHolders(target_.threads, image_).empty();
     if (!state_.collections) {
       facts_.caveats.warn(
           "Without the Boehm collector's symbols, dead objects that it has yet to sweep count as "

@@ -64,6 +64,8 @@ struct ArraysLayout {
   std::optional<uint64_t> localMarkStack, markState;
   // From here to the free lists it holds objects of its own: finalizers, weak links and the like.
   std::optional<uint64_t> tables;
+  // The bytes that the last collection marked: in objects with pointers, and then in the others.
+  std::optional<uint64_t> markedBytes;
 };
 
 struct Layout {
@@ -97,8 +99,17 @@ inline constexpr Layout kLayout82{{.allNils = 192,
                                   kHeader8,
                                   kKind8,
                                   kThread8};
+// 8.0.6 counts its unmapped regions, in one more word.
+inline constexpr Layout kLayout806{
+    {.allNils = 176, .scratchEnd = 104, .markStack = 120, .markedBytes = 144},
+    kHeader8,
+    kKind8,
+    kThread8};
 inline constexpr Layout kLayout80{
-    {.allNils = 168, .scratchEnd = 104, .markStack = 120}, kHeader8, kKind8, kThread8};
+    {.allNils = 168, .scratchEnd = 104, .markStack = 120, .markedBytes = 144},
+    kHeader8,
+    kKind8,
+    kThread8};
 inline constexpr Layout kLayoutMono{
     {.allNils = 66792, .scratchEnd = 120},
     {.next = 8,
@@ -115,6 +126,6 @@ inline constexpr Layout kLayoutMono{
     {.bytes = 32, .granuleBytes = kWordBytes, .validOffsets = 10288},
     {.firstList = 96, .listsPerKind = 65, .kinds = 3}};
 
-inline constexpr std::array kLayouts = {&kLayout82, &kLayout80, &kLayoutMono};
+inline constexpr std::array kLayouts = {&kLayout82, &kLayout806, &kLayout80, &kLayoutMono};
 
 }  // namespace memwalk::boehm

@@ -139,6 +139,19 @@ std::optional<uint64_t> variable(const Site& site, const Module& module, std::st
   return site.memory.integer(at->start, static_cast<unsigned>(at->size()));
 }
 
+// A collection begins by clearing the marks, and ends by adding them up.
+bool marksAddUp(const Image& image, const State& state) {
+  const Layout& layout = *state.layout;
+  uint64_t marked = 0;
+  for (const HeapBlock& block : state.table.blocks) {
+    if (block.isFree()) continue;
+    const uint64_t count = image.word(block.header + layout.header.markCount.value_or(0));
+    marked += block.objectBytes * (block.isLarge() ? std::min<uint64_t>(count, 1) : count);
+  }
+  const Address totals = state.arrays.start + layout.arrays.markedBytes.value_or(0);
+  return marked == image.word(totals) + image.word(totals + kWordBytes);
+}
+
 void readVariables(const Site& site, const Module& module, State& state) {
   const Image& image = *site.target.image;
   const ArraysLayout& arrays = state.layout->arrays;
@@ -154,7 +167,8 @@ void readVariables(const Site& site, const Module& module, State& state) {
       arrays.markState ? image.integer(state.arrays.start + *arrays.markState, 4)
                        : named("GC_mark_state");
   state.isMarking = markState.value_or(0) != 0;
-  if (markState) state.collections = named("GC_gc_no");
+  if (markState || arrays.markedBytes) state.collections = named("GC_gc_no");
+  state.mayBeMarking = !markState && state.collections && !marksAddUp(image, state);
   state.interiorPointers =
       named("GC_all_interior_pointers").value_or(0) != 0 || allowsOffsets(image, state);
 }

@@ -2,6 +2,7 @@
 
 #include "heap/boehm/blocks.hpp"
 #include "heap/site.hpp"
+#include "heap/variables.hpp"
 
 namespace memwalk::boehm {
 
@@ -16,6 +17,7 @@ struct State {
   // Unset without symbols.
   std::optional<uint64_t> collections;
   bool isMarking = false;
+  bool mayBeMarking = false;  // where the variable that says so is not exported
   bool interiorPointers = true;
 
   Address topIndex() const { return arrays.end - kTopIndexBytes; }
@@ -36,18 +38,5 @@ std::optional<State> findState(const Site& site, const Module& module);
 bool isUnused(const Image& image, const Module& module);
 
 std::vector<KindLists> readKinds(const Image& image, const State& state);
-
-// Calls `visit` with the address and value of each word in `ranges` that is not null.
-template <class Visit>
-void forEachPointer(const Image& image, const RangeSet& ranges, Visit visit) {
-  for (const Range whole : ranges) {
-    for (const Extent& extent : image.extentsIn(whole)) {
-      const Range part = extent.range.clippedTo({whole.start.alignedUp(kWordBytes), whole.end});
-      forEachWord(extent.bytes(part), kWordBytes, [&](size_t offset, uint64_t word) {
-        if (word != 0) visit(part.start + offset, Address{word});
-      });
-    }
-  }
-}
 
 }  // namespace memwalk::boehm
