@@ -19,9 +19,12 @@ from conformance import (
     written_segments,
     zones_of,
 )
-from harness import BUILT, MIB, ROOT, Process, build, need, report, system_library, tool, wait_until
+from harness import BUILT, MIB, ROOT, TARGETS, Process, build, need, report, system_library, tool
+from harness import wait_until
 
-RELEASES = ["5.3", "5.2"]
+# Debian 12's, and what tests/fetch unpacks. Debian's 5.3.1 has heap profiling, and so another layout.
+FOLDERS = {"5.2": "bullseye", "5.3.1": "5.3.1", "Debian's 5.3.1": "forky"}
+RELEASES = ["5.3", "5.2", "5.3.1"]
 LINKINGS = ["shared", "static", "prefixed"]
 RENAMED = "malloc calloc realloc free memalign aligned_alloc posix_memalign valloc".split()
 RENAMED += "malloc_usable_size mallctl mallocx dallocx".split()
@@ -30,8 +33,10 @@ RENAMED += "malloc_usable_size mallctl mallocx dallocx".split()
 def library(release, name):
     if release == "5.3":
         return Path(system_library(name))
-    path = ROOT / "build/jemalloc/bullseye/lib" / name
-    need(path.exists(), "jemalloc 5.2: run tests/fetch build")
+    if name.endswith(".a") and release == "5.3.1":
+        release = "Debian's 5.3.1"  # conda-forge has no archive
+    path = ROOT / "build/jemalloc" / FOLDERS[release] / "lib" / name
+    need(path.exists(), f"jemalloc {release}: run tests/fetch build")
     return path
 
 
@@ -51,9 +56,10 @@ def flags(release="5.3", linking="shared"):
     if linking == "shared":
         shared = library(release, "libjemalloc.so.2")
         return [shared, f"-Wl,-rpath,{shared.parent}"]
+    rest = ["-lm", *([TARGETS / "newer_strtol.c"] if release == "5.3.1" else [])]
     if linking == "static":
-        return [library(release, "libjemalloc.a"), "-lm", "-no-pie"]
-    return [prefixed_archive(release), "-lm", "-DPREFIXED"]
+        return [library(release, "libjemalloc.a"), *rest, "-no-pie"]
+    return [prefixed_archive(release), *rest, "-DPREFIXED"]
 
 
 def check_totals(heap, statistics):
@@ -109,6 +115,19 @@ def test_each_release_and_way_of_linking(start, release, linking, source):
 @pytest.mark.parametrize("options", ["tcache:false", "narenas:1", "dss:primary"])
 def test_run_time_options(start, release, options):
     conforms(start, "pid", release, "shared", options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "cache_oblivious:false",
+        "disable_large_size_classes:false",
+        "tcache_max:1024,tcache_ncached_max:8-16:0",
+        "metadata_thp:always",
+    ],
+)
+def test_options_that_change_the_layout_of_5_3_1(start, options):
+    conforms(start, "pid", "5.3.1", "shared", options)
 
 
 def test_glibc_is_read_beside_a_prefixed_copy(start):

@@ -24,6 +24,7 @@ class TreeWalk {
         visit(covered + page * kPageBytes, entry);
       });
     });
+    if (layout_.sizesLargeByPages) leaveOutPadding();
     return std::move(result_);
   }
 
@@ -86,10 +87,29 @@ class TreeWalk {
     if (sizeClass != RadixTree::kSizeClass.of(entry) || sizeClass > layout_.classBytes.size())
       return Run::State::Unsound;
     run.slotBytes = layout_.classBytes[sizeClass];
+    if (layout_.sizesLargeByPages && sizeClass >= layout_.smallClasses) {
+      run.slotBytes = std::min(run.slotBytes, roundDown(run.range.end - run.firstSlot, kPageBytes));
+      if (run.slotBytes <= layout_.classBytes[sizeClass - 1]) return Run::State::Unsound;
+    }
     if (!run.range.contains(Range::sized(run.firstSlot, run.slotBytes))) return Run::State::Unsound;
     run.slots = 1;
     if (RadixTree::kIsSlab.of(entry) == 0) return Run::State::Large;
     return countRegions(run, bits) ? Run::State::Slab : Run::State::Unsound;
+  }
+
+  // Unless that is turned off, each large extent has one more page, so that its block can start at
+  // a random offset. Where the offset is 0, only the other extents show that the page is there.
+  void leaveOutPadding() {
+    const auto isLarge = [](const Run& run) {
+      return run.state == Run::State::Large && run.slotBytes >= kSmallestLargeClass;
+    };
+    const bool isPadded = std::ranges::any_of(result_.runs, [&](const Run& run) {
+      return isLarge(run) && run.slotBytes < run.range.size();
+    });
+    for (Run& run : result_.runs) {
+      if (isPadded && isLarge(run) && run.slotBytes == run.range.size())
+        run.slotBytes -= kPageBytes;
+    }
   }
 
   bool countRegions(Run& slab, uint64_t bits) const {

@@ -160,24 +160,34 @@ class InstanceWalk {
     return Range::sized(address - (address - run->firstSlot) % run->slotBytes, run->slotBytes);
   }
 
+  // From 5.3.1, that is where they lie under the option metadata_thp. Empty if they do not.
+  Range stacksInBase(const Tcache& cache) const {
+    constexpr uint64_t kLargestStack = 64 * kKiB;
+    const Address firstBottom = cache.stacks.front().pointers.end;
+    for (const Range block : instance_.bases.at(0).blocks) {
+      if (block.contains(firstBottom))
+        return block.clippedTo({firstBottom - kLargestStack, cache.stacks.back().pointers.end});
+    }
+    return {};
+  }
+
   // The stacks keep stale pointers above their tops, so their block must not be scanned.
   void releaseCache(SlabHeap& heap, const Tcache& cache) {
-    const Range block = heap.usedSlotAt(slotAround(cache.stacks.front().end - 1).start);
+    Range block = heap.usedSlotAt(slotAround(cache.stacks.front().pointers.end - 1).start);
     heap.withdraw(block.start);
+    if (block.empty()) block = stacksInBase(cache);
     // Any thread may be using one that the program made.
     const bool isChanging = std::any_of(inside_.begin(), inside_.end(), [&](const Thread* thread) {
       return cache.thread == nullptr || cache.thread == thread;
     });
     const FreePlace place{Cached, cache.thread ? std::optional(cache.thread->id()) : std::nullopt};
     bool sound = true;
-    for (size_t sizeClass = 0; sizeClass < cache.stacks.size(); ++sizeClass) {
-      const Range stack = cache.stacks[sizeClass];
+    for (const auto& [stack, bytes] : cache.stacks) {
       sound = sound && block.contains(stack);
       if (!block.contains(stack)) continue;
       // free moves the top before it stores the pointer.
       for (Address at = stack.start + (isChanging ? kWordBytes : 0); at < stack.end;
            at += kWordBytes) {
-        const uint64_t bytes = instance_.layout.classBytes[sizeClass];
         sound = heap.release(image_.pointer(at), place, bytes) && sound;
       }
     }
@@ -293,6 +303,11 @@ class Jemalloc final : public Allocator {
 };
 
 }  // namespace
+
+bool isInUse(const Site& site, const Module& module) {
+  return site.memory.wordBytes() == kWordBytes && mayHaveJemalloc(module) &&
+         hasBase(*site.target.image, module);
+}
 
 std::unique_ptr<Allocator> makeAllocator() { return std::make_unique<Jemalloc>(); }
 

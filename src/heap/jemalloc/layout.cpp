@@ -5,8 +5,6 @@
 namespace memwalk::jemalloc {
 namespace {
 
-constexpr uint64_t kClassesPerDoubling = 4;
-constexpr uint64_t kSmallestLargeClass = kClassesPerDoubling * kPageBytes;
 constexpr uint64_t kAddressMask = (1ULL << 48) - 1;
 
 Layout withSizeClasses(uint64_t quantum) {
@@ -68,11 +66,38 @@ Layout release53(uint64_t quantum) {
   return layout;
 }
 
+// A thread's data has a counter for each kind of event: 11, and one more with heap profiling, and
+// two more with statistics.
+Layout release531(uint64_t quantum, uint64_t events) {
+  Layout layout = release53(quantum);
+  const uint64_t small = layout.smallClasses;
+  layout.sizesLargeByPages = true;
+  layout.cache.bins = small + 5;
+  const uint64_t afterEvents = 40 + events * kWordBytes;
+  const uint64_t ring = afterEvents + roundUp(73 + small, kWordBytes);
+  const uint64_t leafCache = ring + 56 + roundUp(76 + 4 * small, kWordBytes);
+  const uint64_t cache = leafCache + 424;
+  layout.thread = {.state = leafCache + 384,
+                   .cacheEnabled = 0,
+                   .ring = ring,
+                   .leafCache = leafCache,
+                   .cache = cache,
+                   .ownBlocks = {afterEvents + 16},
+                   .bytes = cache + layout.binOffset(layout.cache.bins)};
+  return layout;
+}
+
 }  // namespace
 
 // Redis builds its own copy with a quantum of 8.
 std::vector<Layout> knownLayouts() {
-  return {release53(16), release53(8), release52(16), release52(8)};
+  std::vector<Layout> layouts;
+  for (const uint64_t quantum : {16, 8}) {
+    layouts.push_back(release53(quantum));
+    for (const uint64_t events : {14, 13, 12, 11}) layouts.push_back(release531(quantum, events));
+    layouts.push_back(release52(quantum));
+  }
+  return layouts;
 }
 
 }  // namespace memwalk::jemalloc

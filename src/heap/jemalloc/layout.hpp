@@ -10,6 +10,8 @@ namespace memwalk::jemalloc {
 
 inline constexpr unsigned kWordBytes = 8;
 inline constexpr uint64_t kCacheLineBytes = 64;
+inline constexpr uint64_t kClassesPerDoubling = 4;
+inline constexpr uint64_t kSmallestLargeClass = kClassesPerDoubling * kPageBytes;
 
 struct BitField {
   unsigned shift;
@@ -63,6 +65,7 @@ struct CacheBin {
   static constexpr unsigned kCount = 4;
   static constexpr unsigned kBottom = 16;
   static constexpr unsigned kTop = 0;
+  static constexpr unsigned kLimitLowBits = 18;  // of the top, when the bin is full
   static constexpr unsigned kBottomLowBits = 20;
 };
 
@@ -70,6 +73,8 @@ struct CacheBin {
 struct Layout {
   std::vector<uint64_t> classBytes;
   uint64_t smallClasses;
+  // From 5.3.1 a large block is a number of pages, and its class is only an upper bound.
+  bool sizesLargeByPages;
 
   uint64_t baseBlocks;
   uint64_t recordMask;  // of a leaf's entry

@@ -17,12 +17,21 @@ Range readStack(const Image& image, Address bin, CacheBin::Form form) {
   return Range::sized(top, static_cast<uint16_t>(bottom - top.value));
 }
 
+// From 5.3.1, a bin that is turned off has a stack of no size among the module's constants.
+bool isTurnedOff(const Image& image, Address bin, CacheBin::Form form) {
+  return form == CacheBin::Form::Topped && image.pointer(bin + CacheBin::kTop) &&
+         image.integer(bin + CacheBin::kLimitLowBits, 2) ==
+             image.integer(bin + CacheBin::kBottomLowBits, 2);
+}
+
 Tcache readTcache(const Image& image, Address record, const Thread* thread, const Layout& layout) {
   Tcache cache{.record = record, .thread = thread};
   for (uint64_t sizeClass = 0; sizeClass < layout.cache.bins; ++sizeClass) {
-    const Range stack = readStack(image, record + layout.binOffset(sizeClass), layout.cache.form);
+    const Address bin = record + layout.binOffset(sizeClass);
+    if (isTurnedOff(image, bin, layout.cache.form)) continue;
+    const Range stack = readStack(image, bin, layout.cache.form);
     if (!stack.end) break;
-    cache.stacks.push_back(stack);
+    cache.stacks.push_back({stack, layout.classBytes[sizeClass]});
   }
   return cache;
 }
@@ -40,10 +49,12 @@ bool isExplicitTcache(const Image& image, Address record, const Layout& layout) 
   const Range near{record - kReach, record + kReach};
   Address last;
   for (uint64_t sizeClass = 0; sizeClass < layout.smallClasses; ++sizeClass) {
-    const Range stack = readStack(image, record + layout.binOffset(sizeClass), layout.cache.form);
+    const Address bin = record + layout.binOffset(sizeClass);
+    if (isTurnedOff(image, bin, layout.cache.form)) continue;
+    const Range stack = readStack(image, bin, layout.cache.form);
     if (!near.contains(stack) || stack.start < std::exchange(last, stack.end)) return false;
   }
-  return true;
+  return static_cast<bool>(last);
 }
 
 // Their table is in the first base. A vacant entry links to another, or has a small mark.
