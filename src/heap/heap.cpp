@@ -42,7 +42,7 @@ Heap walkHeap(const Target& target, const WalkOptions& options) {
   sortByAddress(heap.freeBlocks);
   heap.walkBroke = !heap.caveats.complete;
 
-  heap.caveats.merge(describeUnreadAllocators(site, read, heap.runtimes));
+  heap.caveats.merge(describeUnreadAllocators(site, read, heap, heap.runtimes));
   return heap;
 }
 

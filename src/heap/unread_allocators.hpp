@@ -3,7 +3,7 @@
 #include <map>
 #include <string_view>
 
-#include "heap/site.hpp"
+#include "heap/allocator.hpp"
 
 namespace memwalk {
 
@@ -11,9 +11,9 @@ namespace memwalk {
 using ReadAllocators = std::map<std::string_view, bool>;
 
 // Names the allocators and runtimes whose memory we do not walk, so that a small heap, or none, is
-// never mistaken for the whole truth.
-// The runtimes among them are added to `runtimes`.
+// never mistaken for the whole truth. An allocator that is in use makes the answer incomplete. A
+// runtime's collected heap is only a warning, and its name is added to `runtimes`.
 Caveats describeUnreadAllocators(const Site& site, const ReadAllocators& read,
-                                 std::vector<std::string>& runtimes);
+                                 const HeapFacts& facts, std::vector<std::string>& runtimes);
 
 }  // namespace memwalk

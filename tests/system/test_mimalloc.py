@@ -204,11 +204,6 @@ def test_an_unknown_layout_is_named(thinned, offset, word):
     check_unreadable(core)
 
 
-def test_release_3_is_named(start):
-    library = fetched("mimalloc/trixie/lib/libmimalloc.so.3")
-    check_unreadable(start(build("mimalloc.c", *linked_to(library))).pid)
-
-
 # CPython 3.13 has mimalloc 2.1.2 linked in.
 SCRIPT = """
 import json, os, sys, threading
@@ -253,5 +248,5 @@ def test_a_preloaded_copy_is_read_beside_the_unused_one(start):
 
 def test_the_unused_copy_does_not_hide_release_3(start):
     library = fetched("mimalloc/trixie/lib/libmimalloc.so.3")
-    heap = report("heap", python(start, LD_PRELOAD=str(library)).pid)
-    assert about_mimalloc(heap) != []
+    heap = report("heap", python(start, PYTHONMALLOC="malloc", LD_PRELOAD=str(library)).pid)
+    assert heap["complete"] and used_blocks(heap) > 100000

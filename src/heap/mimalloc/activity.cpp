@@ -11,13 +11,15 @@ bool isInSegmentHeader(const State& state, Address address, const Memory& memory
          memory.word(segment + kSegment219.cookie) == cookie;
 }
 
+bool runsIn(Range library, const Thread& thread, const Memory& memory) {
+  return library.contains(thread.programCounter()) ||
+         library.contains(memory.pointer(thread.stackPointer()));
+}
+
 // In a function that mimalloc has called, there is the return address, or what mimalloc keeps in
 // the registers that calls preserve. Other registers may still have that after it has returned.
 bool isInside(const State& state, const Thread& thread, const Memory& memory) {
-  if (state.isLibrary && (state.module.contains(thread.programCounter()) ||
-                          state.module.contains(memory.pointer(thread.stackPointer())))) {
-    return true;
-  }
+  if (state.isLibrary && runsIn(state.module, thread, memory)) return true;
   return std::ranges::any_of(thread.arch().registers.calleeSaved, [&](unsigned position) {
     return isInSegmentHeader(state, {thread.generalRegister(position)}, memory);
   });
@@ -30,6 +32,15 @@ std::vector<pid_t> threadsInside(const State& state, std::span<const Thread> thr
   std::vector<pid_t> inside;
   for (const Thread& thread : threads) {
     if (thread.isAwake() && isInside(state, thread, memory)) inside.push_back(thread.id());
+  }
+  return inside;
+}
+
+std::vector<pid_t> threadsInLibrary(Range library, std::span<const Thread> threads,
+                                    const Memory& memory) {
+  std::vector<pid_t> inside;
+  for (const Thread& thread : threads) {
+    if (thread.isAwake() && runsIn(library, thread, memory)) inside.push_back(thread.id());
   }
   return inside;
 }

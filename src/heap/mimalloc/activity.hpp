@@ -11,4 +11,8 @@ namespace memwalk::mimalloc {
 std::vector<pid_t> threadsInside(const State& state, std::span<const Thread> threads,
                                  const Memory& memory);
 
+// For 3.x, which has no segment headers to be seen in a register.
+std::vector<pid_t> threadsInLibrary(Range library, std::span<const Thread> threads,
+                                    const Memory& memory);
+
 }  // namespace memwalk::mimalloc

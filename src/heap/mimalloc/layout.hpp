@@ -5,8 +5,8 @@
 
 #include "base/address.hpp"
 
-// A segment is cut into slices. A run of slices is a free span, or a page of blocks of one size,
-// which a heap owns. Segments come from arenas, or straight from the kernel.
+// In 2.x a segment is cut into slices. A run of slices is a free span, or a page of blocks of one
+// size, which a heap owns. Segments come from arenas, or straight from the kernel.
 namespace memwalk::mimalloc {
 
 inline constexpr const char* kAllocator = "mimalloc";
@@ -21,6 +21,10 @@ struct Queue {
   static constexpr uint64_t kSize = 16;  // of its members' blocks, or in slices
   static constexpr uint64_t kBytes = 24;
 };
+
+// One of a heap's page queues, whose block size is a rare number.
+inline constexpr uint64_t kTellingQueue = 71;
+inline constexpr uint64_t kTellingSize = 3584 * kKiB;
 
 // What the heaps of one thread share.
 struct ThreadRecord {
@@ -117,7 +121,14 @@ inline constexpr HeapLayout kHeap222{.pageQueues = 1280,
                                      .next = 232,
                                      .bytes = 3080,
                                      .threadDataBytes = 12 * kKiB};
-inline constexpr std::array kHeapLayouts = {&kHeap209, &kHeap214, &kHeap222};
+inline constexpr HeapLayout kHeap230{.pageQueues = 1288,
+                                     .delayedList = 8,
+                                     .cookie = 32,
+                                     .pageCount = 192,
+                                     .next = 240,
+                                     .bytes = 3088,
+                                     .threadDataBytes = 12 * kKiB};
+inline constexpr std::array kHeapLayouts = {&kHeap209, &kHeap214, &kHeap222, &kHeap230};
 
 constexpr SegmentLayout earlySegment(bool hasOrigin) {
   return {.hasOrigin = hasOrigin,
@@ -182,6 +193,7 @@ inline constexpr std::array kLayouts = std::to_array<Layout>({
     {&kHeap214, kSegment212, kPage214, Lead::Recorded, kArena214},  // 2.1.4
     {&kHeap214, kSegment219, kPage214, Lead::Recorded, kArena219},  // 2.1.9
     {&kHeap222, kSegment219, kPage214, Lead::Recorded, kArena219},  // 2.2
+    {&kHeap230, kSegment219, kPage214, Lead::Recorded, kArena219},  // 2.3
 });
 
 }  // namespace memwalk::mimalloc

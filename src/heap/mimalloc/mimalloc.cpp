@@ -1,6 +1,8 @@
 #include "heap/mimalloc/mimalloc.hpp"
 
 #include "heap/mimalloc/activity.hpp"
+#include "heap/mimalloc/use.hpp"
+#include "heap/mimalloc/v3/walk.hpp"
 #include "heap/mimalloc/walk.hpp"
 
 namespace memwalk::mimalloc {
@@ -13,18 +15,13 @@ class Mimalloc final : public Allocator {
   bool locate(const Site& site) override {
     copies_.clear();
     inUse_.reset();
+    copies3_.clear();
+    libraries3_.clear();
     if (site.memory.wordBytes() != kWordBytes) return false;
-    for (const Module& module : site.modules) {
-      if (std::optional<State> state = findState(site, module)) {
-        copies_.push_back(std::move(*state));
-      } else if (namesMimalloc(site, module)) {
-        return false;
-      }
-    }
-    if (!site.target.image) return !copies_.empty();
-    return !copies_.empty() && std::ranges::all_of(copies_, [&](const State& state) {
-      return readCopy(*site.target.image, state);
+    const bool readsAll = std::ranges::all_of(site.modules, [&](const Module& module) {
+      return site.target.image ? readModule(site, module) : noteModule(site, module);
     });
+    return readsAll && !(copies_.empty() && copies3_.empty() && libraries3_.empty());
   }
 
   std::vector<pid_t> busyThreads(std::span<const Thread> threads,
@@ -33,11 +30,22 @@ class Mimalloc final : public Allocator {
     for (const State& state : copies_) {
       for (const pid_t thread : threadsInside(state, threads, memory)) busy.push_back(thread);
     }
+    for (const Range library : libraries3_) {
+      for (const pid_t thread : threadsInLibrary(library, threads, memory)) busy.push_back(thread);
+    }
     return busy;
   }
 
   void walk(const Target& target, const WalkOptions& options, std::vector<Span>& spans,
             HeapFacts& facts) const override {
+    const auto used = std::ranges::count_if(
+        copies3_, [](const v3::Copy& copy) { return !copy.pages.arenas.empty(); });
+    for (const v3::Copy& copy : copies3_)
+      v3::walkPages(target, copy, used > 1 ? copy.module + ": " : "", options, spans, facts);
+    for (const Range library : libraries3_) {
+      if (!threadsInLibrary(library, target.threads, *target.image).empty())
+        facts.midUpdate = "A thread was inside mimalloc";
+    }
     if (inUse_) walkSegments(target, inUse_->state, inUse_->segments, options, spans, facts);
   }
 
@@ -46,6 +54,30 @@ class Mimalloc final : public Allocator {
     State state;
     Segments segments;
   };
+
+  // On a running process, only as much as busyThreads needs.
+  bool noteModule(const Site& site, const Module& module) {
+    if (std::optional<State> state = findState(site, module)) {
+      copies_.push_back(std::move(*state));
+    } else if (isLibrary(module)) {
+      libraries3_.push_back(module.range());
+    }
+    return true;
+  }
+
+  // Returns false if the module has a copy that cannot be read.
+  bool readModule(const Site& site, const Module& module) {
+    const Image& image = *site.target.image;
+    if (std::optional<State> state = findState(site, module))
+      return readCopy(image, copies_.emplace_back(std::move(*state)));
+    const std::optional<v3::PageMap> map = v3::findPageMap(image, module);
+    if (!map) return !namesMimalloc(site, module) && !hasHeapWithPages(image, module);
+    std::optional<v3::Pages> pages = v3::readPages(site.target, module, *map);
+    if (!pages || (pages->sound.empty() && hasHeapWithPages(image, module))) return false;
+    copies3_.push_back({std::string(module.name()), isCPython(module), std::move(*pages)});
+    if (isLibrary(module)) libraries3_.push_back(module.range());
+    return true;
+  }
 
   // Every block is in a segment, so a copy without one is unused.
   bool readCopy(const Image& image, const State& state) {
@@ -58,8 +90,10 @@ class Mimalloc final : public Allocator {
     return true;
   }
 
-  std::vector<State> copies_;
+  std::vector<State> copies_;  // of 2.x
   std::optional<Copy> inUse_;
+  std::vector<v3::Copy> copies3_;
+  std::vector<Range> libraries3_;
 };
 
 }  // namespace

@@ -9,21 +9,6 @@ bool isSet(const Image& image, Address bitmap, uint64_t bit) {
   return (image.word(bitmap + bit / kWordBits * kWordBytes) >> bit % kWordBits & 1) != 0;
 }
 
-void append(std::vector<Vacant>& list, Vacant next) {
-  if (!list.empty() && list.back().vacancy == next.vacancy &&
-      list.back().range.end == next.range.start) {
-    list.back().range.end = next.range.end;
-  } else {
-    list.push_back(next);
-  }
-}
-
-RangeSet mappedMemory(const Target& target) {
-  std::vector<Range> ranges;
-  for (const Region& region : target.regions) ranges.push_back(region.range);
-  return RangeSet(std::move(ranges));
-}
-
 class ReserveSearch {
  public:
   ReserveSearch(const Target& target, const State& state, const Segments& segments)
@@ -44,12 +29,13 @@ class ReserveSearch {
       if (mayBeCachedSegment(pointer)) cached_.push_back(pointer);
     }
     for (const Address pointer : pointers) addArenaAt(pointer);
-    for (const Range range : freed_ - arenas_) append(reserve_.vacant, {range, Vacancy::Committed});
+    for (const Range range : freed_ - arenas_)
+      appendVacant(reserve_.vacant, {range, Vacancy::Committed});
     for (const Address start : cached_) {
       // Among a program's own variables, such a pointer may be to memory of its own.
       const Range range = Range::sized(start, kSegmentBytes);
       if (state_.isLibrary && !arenas_.overlaps(range)) {
-        append(reserve_.vacant, {range, Vacancy::Decommitted});
+        appendVacant(reserve_.vacant, {range, Vacancy::Decommitted});
       }
     }
     return std::move(reserve_);
@@ -115,11 +101,11 @@ class ReserveSearch {
     if (inUse_.overlaps(part)) {
       for (const Range rest : RangeSet({part}) - inUse_) reserve_.slack.push_back(rest);
     } else if (!isSet(image_, record + layout_.arena.inUse, index)) {
-      if (mapped_.contains(part)) append(reserve_.vacant, {part, vacancyOf(record, index)});
+      if (mapped_.contains(part)) appendVacant(reserve_.vacant, {part, vacancyOf(record, index)});
     } else if (freed_.contains(part)) {
-      append(reserve_.vacant, {part, Vacancy::Committed});
+      appendVacant(reserve_.vacant, {part, Vacancy::Committed});
     } else if (std::binary_search(cached_.begin(), cached_.end(), part.start)) {
-      append(reserve_.vacant, {part, Vacancy::Decommitted});
+      appendVacant(reserve_.vacant, {part, Vacancy::Decommitted});
     } else if (mapped_.overlaps(part)) {
       reserve_.missing.push_back(part);
     }
@@ -170,7 +156,7 @@ std::vector<Vacant> vacantSpans(const Image& image, const Segment& segment, cons
       continue;
     }
     for (Address at = span.start; at < span.end; at += kSliceBytes) {
-      append(spans, {Range::sized(at, kSliceBytes), vacancyAt(at)});
+      appendVacant(spans, {Range::sized(at, kSliceBytes), vacancyAt(at)});
     }
   }
   return spans;

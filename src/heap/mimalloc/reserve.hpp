@@ -4,15 +4,7 @@
 
 namespace memwalk::mimalloc {
 
-// What mimalloc records of memory that is in no page.
-enum class Vacancy { Committed, AwaitingPurge, Decommitted, NeverUsed };
-
-struct Vacant {
-  Range range;
-  Vacancy vacancy;
-};
-
-// What it holds outside the segments in use.
+// What mimalloc holds outside the segments in use.
 struct Reserve {
   std::vector<Vacant> vacant;
   std::vector<Range> slack;    // of an arena, after a huge segment

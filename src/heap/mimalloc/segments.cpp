@@ -5,8 +5,6 @@
 namespace memwalk::mimalloc {
 namespace {
 
-uint64_t valueOf(Bytes record, Field which) { return field(record, which.offset, which.bytes); }
-
 uint64_t leadBytes(Lead lead, uint64_t blockBytes) {
   if (lead == Lead::Fixed) {
     constexpr uint64_t kFixedLead = 384;
@@ -40,21 +38,6 @@ Page decodePage(Bytes record, Range span, const Layout& layout) {
 
 // A free span, or a page that has only just been made of one.
 bool isVacant(const Page& page) { return page.carved == 0 && page.used == 0 && !page.freeList; }
-
-bool isSound(const Page& page, Range span, const Image& image) {
-  if (page.blockBytes == 0 || page.blockBytes % kWordBytes != 0 ||
-      !span.contains(page.firstBlock) || !page.firstBlock.isAligned(kWordBytes) ||
-      page.slots != (span.end - page.firstBlock) / page.blockBytes || page.carved > page.slots ||
-      page.used > page.carved) {
-    return false;
-  }
-  const auto mayBeHead = [&](Address head) {
-    return !head ||
-           (page.blocks().contains(head) && (head - page.firstBlock) % page.blockBytes == 0);
-  };
-  return mayBeHead(page.freeList) && mayBeHead(page.localList) && mayBeHead(page.remoteList) &&
-         (page.carved == 1 || image.knows(page.blocks()));
-}
 
 // As mimalloc rounds up what it asks of the kernel, for the sizes that a segment may have.
 uint64_t mappedBytes(uint64_t bytes) {
@@ -137,7 +120,7 @@ class SegmentReader {
     const Page page = decodePage(record, span, layout_);
     if (isVacant(page)) {
       segment.freeSpans.push_back(span);
-    } else if (isSound(page, span, image_)) {
+    } else if (isSoundPage(page, span, image_)) {
       segment.pages.push_back(page);
     } else {
       segment.badRecords.push_back({at, span});

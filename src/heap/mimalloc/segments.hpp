@@ -2,29 +2,10 @@
 
 #include <vector>
 
+#include "heap/mimalloc/page.hpp"
 #include "heap/mimalloc/state.hpp"
 
 namespace memwalk::mimalloc {
-
-struct Page {
-  Address firstBlock;
-  uint64_t blockBytes;
-  uint64_t slots;
-  uint64_t carved;  // the first so many slots are blocks
-  uint64_t used;    // with those that other threads have freed
-  Address heap;     // null once abandoned
-  Address freeList, localList, remoteList;
-  bool hasAlignedBlocks;
-
-  Range blocks() const { return Range::sized(firstBlock, carved * blockBytes); }
-  Range uncarved() const { return Range::sized(blocks().end, (slots - carved) * blockBytes); }
-};
-
-// Memory that could not be read for the sake of one record.
-struct BadRecord {
-  Address record;
-  Range range;
-};
 
 struct Segment {
   Address start;

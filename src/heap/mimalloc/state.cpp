@@ -5,23 +5,13 @@
 namespace memwalk::mimalloc {
 namespace {
 
-// One of a heap's page queues, whose block size is a rare number.
-constexpr uint64_t kTellingQueue = 71;
-constexpr uint64_t kTellingSize = 3584 * kKiB;
-
-bool isLibrary(const Module& module) { return module.name().starts_with("libmimalloc"); }
-
-bool isCPython(const Module& module) {
-  return module.name().starts_with("libpython") || module.name().starts_with("python") ||
-         module.exported("PyObject_Malloc");
-}
-
 // The main heap has a value from the start, so it lies in the part that comes from the file.
 RangeSet dataToSearch(const Site& site, const Module& module) {
   constexpr uint64_t kMostSearched = 64 * kMiB;
   constexpr uint64_t kMostSearchedLive = 256 * kKiB;  // there, to miss it only costs a retry
   const bool isNamed = namesMimalloc(site, module);
-  if (!isNamed && !module.isMain && !module.name().starts_with("libpython")) return {};
+  const bool isLikely = isNamed || module.isMain || module.name().starts_with("libpython");
+  if (!isLikely && !site.target.image) return {};
   const RangeSet data = (module.data() & RangeSet({module.range()})) -
                         RangeSet({module.segment(PT_GNU_RELRO).value_or(Range())});
   const uint64_t most = site.target.image || isNamed ? kMostSearched : kMostSearchedLive;
@@ -66,6 +56,13 @@ std::vector<Address> findPageQueues(const Memory& memory, const RangeSet& data) 
 }
 
 }  // namespace
+
+bool isLibrary(const Module& module) { return module.name().starts_with("libmimalloc"); }
+
+bool isCPython(const Module& module) {
+  return module.name().starts_with("libpython") || module.name().starts_with("python") ||
+         module.exported("PyObject_Malloc");
+}
 
 // On a running process, asking every module for a symbol costs more than a retry would.
 bool namesMimalloc(const Site& site, const Module& module) {

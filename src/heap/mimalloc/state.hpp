@@ -5,7 +5,7 @@
 
 namespace memwalk::mimalloc {
 
-// One copy of mimalloc, as its variables show it.
+// One copy of mimalloc 2, as its variables show it.
 struct State {
   Address mainHeap;
   const HeapLayout* heapLayout;
@@ -15,6 +15,9 @@ struct State {
   bool isLibrary;    // so that all of the module's code and data are mimalloc's
   bool isInCPython;  // whose objects lie behind a header
 };
+
+bool isLibrary(const Module& module);
+bool isCPython(const Module& module);
 
 // Whether `module` has some release of mimalloc for certain.
 bool namesMimalloc(const Site& site, const Module& module);

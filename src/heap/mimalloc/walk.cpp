@@ -3,7 +3,6 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/units.hpp"
 #include "heap/mimalloc/activity.hpp"
 #include "heap/mimalloc/metadata.hpp"
 #include "heap/mimalloc/reserve.hpp"
@@ -14,12 +13,6 @@ namespace {
 
 enum Part : uint32_t { Owned, Abandoned, Unused };
 constexpr std::array kZoneNames = {"segments", "abandoned", "reserve"};
-
-// One for each Vacancy follows.
-enum List : uint32_t { Free, LocalFree, ThreadFree, Delayed, Uncarved, FirstVacancy };
-constexpr std::array kListNames = {"free",     "local free",  "thread free",
-                                   "delayed",  "uncarved",    "free spans",
-                                   "to purge", "decommitted", "never used"};
 
 Part partOf(const Segment& segment) { return segment.owner ? Owned : Abandoned; }
 
@@ -59,7 +52,7 @@ class SegmentWalk {
     if (facts_.caveats.warnings.size() == warningsBefore &&
         std::ranges::none_of(target_.threads, std::mem_fn(&Thread::isAwake))) {
       checkPageCounts();
-      checkListLengths();
+      checkFreeLists();
     }
   }
 
@@ -83,11 +76,7 @@ class SegmentWalk {
     for (const Part part : {Owned, Abandoned, Unused}) {
       if (memory[part].empty()) continue;
       zones_[part] = static_cast<uint32_t>(facts_.zones.size());
-      Zone zone{.allocator = kAllocator,
-                .name = kZoneNames[part],
-                .memory = RangeSet(std::move(memory[part]))};
-      for (const char* list : kListNames) zone.freeLists.push_back({.name = list});
-      facts_.zones.push_back(std::move(zone));
+      facts_.zones.push_back(makeZone(kZoneNames[part], RangeSet(std::move(memory[part]))));
     }
   }
 
@@ -113,27 +102,14 @@ class SegmentWalk {
     return slabs;
   }
 
-  static void addVacant(const Vacant& vacant, uint32_t zone, SlabHeap& heap) {
-    heap.addFree(vacant.range, zone, {FirstVacancy + static_cast<uint32_t>(vacant.vacancy)});
-  }
-
   void addSegment(const Segment& segment, SlabHeap& heap) {
     const uint32_t zone = zones_[partOf(segment)];
     const std::optional<pid_t> thread = ownerOf(segment);
-    for (const auto& [record, range] : segment.badRecords) {
-      heap.reportUnread(range, zone,
-                        fmt::format("mimalloc's record at {}, of the memory at {}, makes no sense. "
-                                    "Its blocks are missing.",
-                                    hex(record), hex(range.start)));
-    }
+    for (const BadRecord& bad : segment.badRecords) reportBadRecord(bad, zone, heap);
     for (const Vacant& span : vacantSpans(image_, segment, layout_)) addVacant(span, zone, heap);
     for (const Page& page : segment.pages) {
       heap.addFree(page.uncarved(), zone, {Uncarved});
-      for (const auto& [head, list] : {std::pair{page.freeList, Free},
-                                       {page.localList, LocalFree},
-                                       {page.remoteList, ThreadFree}}) {
-        if (head) chains_.push_back({head, {list, thread}, page.blockBytes, "a mimalloc page"});
-      }
+      addChains(page, thread, chains_);
       if (!page.heap) continue;
       HeapPages& pages = pagesByHeap_[page.heap];
       pages = {pages.count + 1, thread};
@@ -167,54 +143,26 @@ class SegmentWalk {
     }
   }
 
-  bool checkCount(const char* what, Address record, uint64_t claimed, uint64_t found,
-                  const char* unit) {
-    if (claimed == found) return true;
-    facts_.caveats.incomplete(fmt::format("The mimalloc {} at {} should have {}, and has {}.", what,
-                                          hex(record), counted(claimed, unit), formatCount(found)));
-    return false;
-  }
-
   // A segment that has lost its cookie, or a page its record, leaves no other trace.
   void checkPageCounts() {
     for (const Segment& segment : segments_) {
-      if (!checkCount("segment", segment.start, segment.pagesInUse, segment.pages.size(), "page"))
+      if (!checkCount("segment", segment.start, segment.pagesInUse, segment.pages.size(), "page",
+                      facts_.caveats))
         return;
     }
     pagesByHeap_.try_emplace(state_.mainHeap);
     for (const auto& [heap, pages] : pagesByHeap_) {
       const uint64_t claimed = image_.word(heap + layout_.heap->pageCount);
-      if (!checkCount("heap", heap, claimed, pages.count, "page")) return;
+      if (!checkCount("heap", heap, claimed, pages.count, "page", facts_.caveats)) return;
     }
   }
 
-  // Only for a page whose lists have been followed to their ends.
-  uint64_t blocksOnOwnLists(const Page& page) const {
-    uint64_t length = 0;
-    for (const Address head : {page.freeList, page.localList}) {
-      for (Address at = head; at; at = image_.pointer(at)) ++length;
-    }
-    return length;
-  }
-
-  // A write to a freed block can cut a list short without breaking it.
-  void checkListLengths() {
-    uint64_t claimed = 0;
+  void checkFreeLists() {
+    std::vector<const Page*> pages;
     for (const Segment& segment : segments_) {
-      for (const Page& page : segment.pages) claimed += page.carved - page.used;
+      for (const Page& page : segment.pages) pages.push_back(&page);
     }
-    uint64_t found = 0;
-    for (const Zone& zone : std::span(facts_.zones).subspan(firstZone_)) {
-      found += zone.freeLists[Free].tally().blocks + zone.freeLists[LocalFree].tally().blocks;
-    }
-    if (found == claimed) return;
-    for (const Segment& segment : segments_) {
-      for (const Page& page : segment.pages) {
-        if (!checkCount("page", page.firstBlock, page.carved - page.used, blocksOnOwnLists(page),
-                        "free block"))
-          return;
-      }
-    }
+    checkListLengths(image_, pages, std::span(facts_.zones).subspan(firstZone_), facts_.caveats);
   }
 
   const Target& target_;

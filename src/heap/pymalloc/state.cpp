@@ -125,7 +125,8 @@ std::vector<ArenaTable> findArenaTables(const Image& image, const Module& python
 }
 
 bool isUnused(const Image& image, const Module& python) {
-  return hasNeverStarted(image, python) ||
+  // A free-threaded build has mimalloc instead.
+  return python.exported("_Py_DecRefShared") || hasNeverStarted(image, python) ||
          findVariable(image, python, [&](Address at, Address link) {
            return link + PoolHeader::kNextPool == at && areEmptyRings(image, at);
          });

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "heap/site.hpp"
+
+namespace memwalk::mimalloc {
+
+// Whether a heap of any release lies among the variables of `module`, and has a page.
+bool hasHeapWithPages(const Image& image, const Module& module);
+
+// Whether `module` has a copy of mimalloc that holds blocks, even of a layout that cannot be read.
+// `site` has an image.
+bool isInUse(const Site& site, const Module& module);
+
+}  // namespace memwalk::mimalloc
