@@ -106,7 +106,7 @@ def test_after_a_collection_the_marked_objects_are_the_used_ones(start, suite, s
 def test_what_holds_a_malloc_block(start, suite):
     leaks = report("leaks", idle_scene(start, "holders", suite=suite).pid)
     assert blocks_by_kind(leaks) == NO_LEAKS | {"definite": 1}
-    assert leaks["definite"]["bytes"] == 2008  # that of the pointer-free object
+    assert leaks["definite"]["bytes"] == 9000  # that of a pointer-free object that was freed
     # A dropped object and its malloc block, one that awaits its finalizer, and a weakly held one.
     assert leaks["garbage"]["blocks"] == 4 and leaks["garbage"]["bytes"] > 4008 + 300 + 700
 
@@ -227,6 +227,7 @@ def test_an_unknown_layout_is_named_and_taken_for_roots(start):
 GUILE = """
 (use-modules (ice-9 threads))
 (define kept (map (lambda (i) (cons (number->string i) (expt 7 (modulo i 90)))) (iota 50000)))
+(define patterns (map (lambda (i) (make-regexp "a(b|c)*d")) (iota 20)))
 (join-thread (call-with-new-thread (lambda () (length (iota 50000)))))
 (gc)
 (format #t "{\\"heap\\":~a}~%" (assq-ref (gc-stats) 'heap-size))
@@ -236,8 +237,8 @@ GUILE = """
 
 
 def test_guile(start):
-    # Its JIT keeps the record of a thread's code in a pointer-free object.
-    process = start(tool("guile-3.0"), "-c", GUILE, env={"GUILE_JIT_THRESHOLD": "-1"})
+    # It keeps compiled regular expressions, and its JIT's records, in pointer-free objects.
+    process = start(tool("guile-3.0"), "-c", GUILE)
     process.await_idle()
     heap, leaks = report("heap", process.pid), report("leaks", process.pid)
     assert leaks["complete"] and leaks["warnings"] == []

@@ -22,7 +22,7 @@ from conformance import (
 from harness import BUILT, MIB, ROOT, TARGETS, Process, build, need, report, system_library, tool
 from harness import wait_until
 
-# Debian 12's, and what tests/fetch unpacks. Debian's 5.3.1 has heap profiling, and so another layout.
+# What tests/fetch unpacks. Debian's 5.3.1 has heap profiling, and so another layout.
 FOLDERS = {"5.2": "bullseye", "5.3.1": "5.3.1", "Debian's 5.3.1": "forky"}
 RELEASES = ["5.3", "5.2", "5.3.1"]
 LINKINGS = ["shared", "static", "prefixed"]

@@ -40,7 +40,7 @@ class TestMimalloc3(Conformance):
     env = SMALL_ARENAS
 
     def launch(self, start, seed, threads):
-        # 3.0.1 forgets that a page has aligned blocks as it gives it up, and corrupts its own lists.
+        # 3.0.1 forgets that an abandoned page has aligned blocks, and corrupts its own lists.
         extra = ["-DNEVER_ALIGN"] if self.release == "trixie" else []
         program = build_with("mimalloc", *flags(self.release), *extra)
         return start(program, seed, threads, env=self.env)
@@ -140,7 +140,9 @@ def thinned(run):
     return process.kernel_core(), process.said["second"] >> 16 << 16
 
 
-@pytest.mark.parametrize("offset, word", [(40, 7), (48, 64), (96, 0)], ids=["size", "start", "arena"])
+@pytest.mark.parametrize(
+    "offset, word", [(40, 7), (48, 64), (96, 0)], ids=["size", "start", "arena"]
+)
 def test_a_bad_record_is_named_and_causes_no_leak(thinned, offset, word):
     core, record = thinned
     whole = used_blocks(report("heap", core))

@@ -14,7 +14,8 @@ from conformance import (
     written_segments,
     zones_of,
 )
-from harness import MIB, ROOT, SOURCES, build, need, report, system_library, tool, wait_until
+from harness import MIB, ROOT, SOURCES, blocks_by_kind, build, need, report, report_at_exit
+from harness import system_library, tool, wait_until
 
 DEBIAN = "3.11"
 RELEASES = ["3.8", "3.9", "3.10", DEBIAN, "3.12", "3.13", "3.14.3"]
@@ -223,6 +224,22 @@ def test_it_may_be_loaded_and_unused(python, start, release):
         heap = report("heap", process.pid)
         assert (heap["complete"], about_pymalloc(heap)) == (True, [])
         assert zones_of(heap, "pymalloc") == []
+
+
+@pytest.mark.parametrize("release", ["3.12", "3.13"])
+@pytest.mark.parametrize("allocator", ["pymalloc", "malloc"])
+def test_at_exit_immortal_strings_are_kept_and_others_are_lost(scratch, release, allocator):
+    def lost(script):
+        command = [interpreter(release), "-S", "-c", script]
+        return report_at_exit("leaks", scratch, *command, env={"PYTHONMALLOC": allocator})
+
+    assert blocks_by_kind(lost("pass")) == {"definite": 0, "indirect": 0, "possible": 0}
+    script = """
+import ctypes
+for i in range(1000):
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(str(i) * 40))
+"""
+    assert lost(script)["definite"]["blocks"] >= 950
 
 
 def test_debug_hooks_change_nothing(python):

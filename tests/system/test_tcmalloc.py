@@ -135,6 +135,14 @@ def test_other_releases(start, suite, library):
     check_build(start(program, 1, 3))
 
 
+@pytest.mark.parametrize("suite", ["bullseye", "2.18.1"])
+def test_the_heap_profilers_table_hides_no_leak(start, scratch, suite):
+    program = on_suite(suite, FULL, "conformance.c", '-DADAPTER="adapters/tcmalloc.h"')
+    process = start(program, 1, 1, env={"HEAPPROFILE": str(scratch / "profile")})
+    process.await_idle()
+    TestTcmalloc().check_leaks(process, report("leaks", process.pid))
+
+
 @pytest.mark.parametrize("variant", [MINIMAL, "static", "trixie"])
 def test_busy_threads_cause_no_false_leak(start, variant):
     program = on_suite(variant, MINIMAL, "tcmalloc.c") if variant == "trixie" else target(variant)

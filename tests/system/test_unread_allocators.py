@@ -1,4 +1,4 @@
-"""A leak gate never passes a program whose blocks it cannot see, nor fails one for a loaded library."""
+"""A leak gate never passes a program whose blocks it cannot see. A loaded library is no fault."""
 
 import subprocess
 from pathlib import Path

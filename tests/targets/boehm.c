@@ -20,6 +20,7 @@ enum {
   kByRootTable = 6008,
   kByOffset = 7000,
   kByStackOffset = 8008,
+  kByFreed = 9000,
 };
 
 static void* volatile kept[kNodes];
@@ -58,6 +59,7 @@ static void finalize(void* object, void* data) { free(data); }
 NOINLINE static void plantHolders(void) {
   kept[0] = holding(GC_malloc(40), kByObject);
   kept[1] = holding(GC_malloc_atomic(40), kByPointerFree);
+  GC_free(holding(GC_malloc_atomic(40), kByFreed));
   holding(GC_malloc_uncollectable(40), kByUncollectable);
   holding(GC_malloc(40), kByGarbage);
   GC_register_finalizer(GC_malloc(300), finalize, calloc(1, kByFinalizer), NULL, NULL);

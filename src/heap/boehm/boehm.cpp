@@ -37,6 +37,7 @@ class HeapWalk {
       if (block.isFree())
         heap.addFree(block.range, zone_, {block.unmapped ? Unmapped : FreeBlocks});
     }
+    holdBlocksOfPointerFreeObjects(heap);
     std::move(heap).finish(spans);
   }
 
@@ -170,6 +171,24 @@ class HeapWalk {
       for (uint64_t at = 0; at + block.objectBytes <= kBlockBytes; at += block.objectBytes) {
         if (!marks.isSet(at)) heap.release(block.range.start + at, {Unswept});
       }
+    }
+  }
+
+  // To the collector, "pointer-free" means only that it holds none of the collector's objects.
+  // Guile keeps malloc blocks there, such as compiled regular expressions, and a finalizer frees
+  // them.
+  void holdBlocksOfPointerFreeObjects(const SlabHeap& heap) {
+    const RangeSet& own = state_.table.memory;
+    for (const HeapBlock& block : state_.table.blocks) {
+      if (block.isFree() || !block.pointerFree) continue;
+      forEachPointer(image_, RangeSet({block.range}), [&](Address at, Address value) {
+        if (!value.isAligned(kWordBytes) || image_.extentAt(value) == nullptr ||
+            own.contains(Range::sized(value, 1))) {
+          return;
+        }
+        const Address object = at - (at - block.range.start) % block.objectBytes;
+        if (!heap.usedSlotAt(object).empty()) facts_.heldBlocks.push_back(value);
+      });
     }
   }
 

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "heap/pymalloc/activity.hpp"
+#include "heap/pymalloc/immortal.hpp"
 #include "heap/pymalloc/pool.hpp"
 #include "heap/pymalloc/state.hpp"
 #include "heap/slab_heap.hpp"
@@ -184,12 +185,14 @@ class Pymalloc final : public Allocator {
       });
     }
     tables_.clear();
+    immortal_.clear();
     bool found = false;
     for (const Module& module : site.modules) {
       if (!isInterpreter(module)) continue;
       const std::vector<ArenaTable> tables = findArenaTables(*site.target.image, module);
       if (tables.empty() && !isUnused(*site.target.image, module)) return false;
       tables_.insert(tables_.end(), tables.begin(), tables.end());
+      std::ranges::copy(findImmortalStrings(site, module), std::back_inserter(immortal_));
       found = true;
     }
     return found;
@@ -206,6 +209,7 @@ class Pymalloc final : public Allocator {
 
   void walk(const Target& target, const WalkOptions& options, std::vector<Span>& spans,
             HeapFacts& facts) const override {
+    facts.heldBlocks.insert(facts.heldBlocks.end(), immortal_.begin(), immortal_.end());
     for (size_t i = 0; i < tables_.size(); ++i) {
       TableWalk(target, tables_[i], facts)
           .run(i == 0 ? "Python arenas" : fmt::format("Python arenas {}", i + 1), options, spans);
@@ -214,6 +218,7 @@ class Pymalloc final : public Allocator {
 
  private:
   std::vector<ArenaTable> tables_;
+  std::vector<Address> immortal_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "heap/tcmalloc/activity.hpp"
 #include "heap/tcmalloc/extension.hpp"
 #include "heap/tcmalloc/metadata.hpp"
+#include "heap/tcmalloc/profiler.hpp"
 
 namespace memwalk::tcmalloc {
 namespace {
@@ -97,6 +98,10 @@ class InstanceWalk {
         .memory = memoryOfSpans([](const PageSpan&) { return true; }) | RangeSet(map_.orphans),
         .bookkeeping = {state_.centralLists, state_.pageHeap, instance_.sizes.table}};
     for (const Range range : findMetadata(target_, state_, map_, instance_.caches, zone.memory)) {
+      zone.bookkeeping.push_back(range);
+    }
+    const RangeSet unclaimed = target_.image->written() - zone.memory - RangeSet(zone.bookkeeping);
+    for (const Range range : findProfilerMemory(*target_.image, unclaimed) - zone.memory) {
       zone.bookkeeping.push_back(range);
     }
     for (const char* list : kListNames) zone.freeLists.push_back({.name = list});
