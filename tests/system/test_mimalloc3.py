@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from conformance import Conformance, build_with, free_bytes, overwrite, used_bytes, zones_of
-from harness import MIB, build, report
+from harness import MIB, ROOT, build, report
 from test_mimalloc import (
     about_mimalloc,
     check_lost,
@@ -18,10 +18,12 @@ from test_mimalloc import (
     used_blocks,
 )
 
-# Debian 13 has 3.0.1. Its successor has 3.6, which conda-forge has not.
-RELEASES = ["trixie", "3.1.5", "3.2.8", "3.3.2", "3.4.1", "forky"]
+# Only Debian's testing suite has 3.6. Once that has moved on, its release may also be refused.
+NEWEST_FILES = {path.name for path in (ROOT / "build/mimalloc/forky/lib").glob("*")}
+NEWEST = ["forky"] if not NEWEST_FILES or "libmimalloc.so.3.6" in NEWEST_FILES else []
+RELEASES = ["trixie", "3.1.5", "3.2.8", "3.3.2", "3.4.1", *NEWEST]  # trixie has 3.0.1
 # One for each layout of a page's record.
-LAYOUTS = ["trixie", "3.4.1", "forky"]
+LAYOUTS = ["trixie", "3.4.1", *NEWEST]
 SMALL_ARENAS = {"MIMALLOC_ARENA_RESERVE": "128MiB"}  # gcore writes all of one
 
 

@@ -69,6 +69,16 @@ def test_mimalloc_beside_glibc_is_read_under_any_file_name(start, scratch, relea
     gate(*command, status=3)
 
 
+def test_the_newest_mimalloc_is_read_or_refused():
+    command = (
+        build("other_allocator.c"),
+        fetched("mimalloc/forky/lib/libmimalloc.so.3"),
+        "mi_malloc",
+    )
+    said = gate(*command, status=None)
+    assert "1,000 blocks is lost" in said or "allocates with mimalloc" in said
+
+
 def test_free_threaded_python_fails_the_gate():
     said = gate(fetched("python/3.14.3t/bin/python3"), "-S", "-c", "pass", status=125)
     assert "allocates with mimalloc" in said and "pymalloc" not in said

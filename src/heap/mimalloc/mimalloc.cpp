@@ -68,6 +68,7 @@ class Mimalloc final : public Allocator {
   // Returns false if the module has a copy that cannot be read.
   bool readModule(const Site& site, const Module& module) {
     const Image& image = *site.target.image;
+    if (!namesMimalloc(site, module) && !mayHaveHeap(image, module)) return true;
     if (std::optional<State> state = findState(site, module))
       return readCopy(image, copies_.emplace_back(std::move(*state)));
     const std::optional<v3::PageMap> map = v3::findPageMap(image, module);

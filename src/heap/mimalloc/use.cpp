@@ -30,6 +30,13 @@ bool hasQueuedPage(const Image& image, Address sizeField) {
 
 }  // namespace
 
+bool mayHaveHeap(const Image& image, const Module& module) {
+  bool found = false;
+  forEachPointer(image, searchedVariables(module),
+                 [&](Address /*at*/, Address value) { found |= value.value == kTellingSize; });
+  return found;
+}
+
 // The main thread's heap, and in CPython those of its first interpreter, are variables.
 bool hasHeapWithPages(const Image& image, const Module& module) {
   constexpr unsigned kMostTries = 64;
@@ -44,7 +51,7 @@ bool hasHeapWithPages(const Image& image, const Module& module) {
 
 bool isInUse(const Site& site, const Module& module) {
   const Image& image = *site.target.image;
-  if (image.wordBytes() != kWordBytes) return false;
+  if (image.wordBytes() != kWordBytes || !mayHaveHeap(image, module)) return false;
   if (hasHeapWithPages(image, module)) return true;
   if (const std::optional<v3::PageMap> map = v3::findPageMap(image, module))
     return !v3::readPageMap(image, *map).entries.empty();

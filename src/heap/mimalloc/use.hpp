@@ -4,6 +4,9 @@
 
 namespace memwalk::mimalloc {
 
+// One pass over its variables, which rules out nearly every module that has no copy.
+bool mayHaveHeap(const Image& image, const Module& module);
+
 // Whether a heap of any release lies among the variables of `module`, and has a page.
 bool hasHeapWithPages(const Image& image, const Module& module);
 
