@@ -128,11 +128,19 @@ def on_suite(suite, library, source, *flags):
     return build(source, *flags)
 
 
-@pytest.mark.parametrize("suite", ["bullseye", "trixie"])
+@pytest.mark.parametrize("suite", ["bullseye", "trixie", "2.18.1"])
 @pytest.mark.parametrize("library", [MINIMAL, FULL])
 def test_other_releases(start, suite, library):
     program = on_suite(suite, library, "conformance.c", '-DADAPTER="adapters/tcmalloc.h"')
     check_build(start(program, 1, 3))
+
+
+@pytest.mark.parametrize("suite", ["bullseye", "2.18.1"])
+def test_the_heap_profilers_table_hides_no_leak(start, scratch, suite):
+    program = on_suite(suite, FULL, "conformance.c", '-DADAPTER="adapters/tcmalloc.h"')
+    process = start(program, 1, 1, env={"HEAPPROFILE": str(scratch / "profile")})
+    process.await_idle()
+    TestTcmalloc().check_leaks(process, report("leaks", process.pid))
 
 
 @pytest.mark.parametrize("variant", [MINIMAL, "static", "trixie"])
