@@ -41,6 +41,8 @@ struct Arch {
     int64_t clone;
     int64_t wait4;
     int64_t sigreturn;
+    int64_t futex;
+    int64_t munmap;
     std::array<unsigned, 6> arguments;  // registers
     // Set where the registers do not say that a call is under way. All that shows of a call which
     // a signal broke into is that the thread is back at this instruction, or just past it.

@@ -23,10 +23,10 @@ bool hasCallerIn(const Thread& thread, const Memory& memory, Range code) {
 // An idle background thread sleeps on a futex in the base too, but with another operation. Some
 // locks are variables, such as those of 5.2's extents, and so are a program's own.
 bool awaitsLock(const Thread& thread, const Memory& memory, Range code, const RangeSet& variables) {
-  constexpr int64_t kFutex = 202;
   constexpr uint64_t kWaitPrivate = 128;
   const auto& arguments = thread.arch().syscalls.arguments;
-  if (thread.syscall() != kFutex || thread.generalRegister(arguments[1]) != kWaitPrivate)
+  if (thread.syscall() != thread.arch().syscalls.futex ||
+      thread.generalRegister(arguments[1]) != kWaitPrivate)
     return false;
   const Range lock = Range::sized({thread.generalRegister(arguments[0])}, 1);
   return pointsIntoBase(thread, arguments[0], memory) ||

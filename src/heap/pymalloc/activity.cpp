@@ -27,8 +27,7 @@ bool isUnbalancedPool(const Memory& memory, Address start, const Geometry& geome
 // The arguments of a system call outlast it.
 bool hasJustUnmappedArena(const Thread& thread, std::span<const Address> registers,
                           const Geometry& geometry) {
-  constexpr int64_t kMunmap = 11;
-  return thread.syscall() == kMunmap &&
+  return thread.syscall() == thread.arch().syscalls.munmap &&
          std::count(registers.begin(), registers.end(), Address{geometry.arenaBytes}) != 0;
 }
 
