@@ -152,3 +152,9 @@ def test_what_is_no_plug_in_is_refused(scratch, plugin):
     for path in [scratch, scratch / "missing.so"]:
         assert "not a file that can be read" in refusal("heap", "--plugin", path, "--", "true")
     assert "two plug-ins" in refusal("heap", *plugin, *plugin, "--", "true")
+
+
+def test_two_zones_of_one_name_stay_apart(start):
+    answer = report("map", start(build("minimal.c")).pid, "--plugin", odd_plugin("-DNAMESAKES"))
+    used = {o["owner"]: o["heap"]["used"]["blocks"] for o in answer["owners"] if "heap" in o}
+    assert (used["odd arena"], used["odd arena #2"]) == (3, 4)

@@ -36,7 +36,16 @@ static void walk(const memwalk_reader* reader, const void* state, memwalk_sink* 
   sink->blocks(sink, page + 3, 5, 10);
   sink->region(sink, page + 1024, 1024, MEMWALK_REGION_ROOT);
   sink->blocks(sink, page + 1024, 100, 2);
+#ifdef NAMESAKES
+  sink->zone(sink, "arena");
+  sink->region(sink, page + 2048, 1024, 0);
+  sink->blocks(sink, page + 2048, 16, 3);
+  sink->zone(sink, "arena");
+  sink->region(sink, page + 3072, 1024, 0);
+  sink->blocks(sink, page + 3072, 16, 4);
+#else
   sink->bookkeeping(sink, page + 2048, 2048);
+#endif
 }
 
 const memwalk_allocator* memwalk_plugin(void) {

@@ -41,6 +41,7 @@ class Sink : public memwalk_sink {
   bool addBookkeeping(uint64_t address, uint64_t size);
   bool refuse(uint64_t address, const char* problem);
 
+  std::string uniqueZoneName(const std::string& wanted);
   bool hasZone() const { return facts_.zones.size() > firstZone_; }
   bool isMapped(uint64_t address, uint64_t size) const;
   Holding* holdingAt(Address address);
@@ -55,7 +56,8 @@ class Sink : public memwalk_sink {
   RangeSet mapped_;
   uint64_t bookkeepingLeft_;
   uint64_t indexedBytesLeft_;
-  std::map<Address, Holding> holdings_;  // by their ends
+  std::map<std::string, uint64_t> namesakes_;  // how many zones have asked for each name
+  std::map<Address, Holding> holdings_;        // by their ends
   Holding* recent_ = nullptr;
   std::vector<Slab> slabs_;
   std::vector<Freed> freed_;
