@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <map>
@@ -58,15 +59,22 @@ std::vector<FileRegions> groupByFile(const std::vector<Region>& regions) {
   for (const Region& region : regions) {
     if (!region.isFileBacked() || region.shared || region.isOffLimits()) continue;
     const auto known = latest.find(region.name);
+    const FileRegions* group = known == latest.end() ? nullptr : &groups[known->second];
     // A small module maps its first page more than once, side by side.
-    if (known != latest.end() &&
-        (region.fileOffset != 0 || groups[known->second].back()->range.end == region.range.start)) {
+    if (group != nullptr &&
+        (region.fileOffset != 0 ||
+         (group->front()->fileOffset == 0 && group->back()->range.end == region.range.start))) {
       groups[known->second].push_back(&region);
-    } else if (region.fileOffset == 0) {
+    } else {
       latest[region.name] = groups.size();
       groups.push_back({&region});
     }
   }
+  // Older gcore keeps only a module's data. Anything else without its start is part of a plain
+  // file.
+  std::erase_if(groups, [](const FileRegions& group) {
+    return group.front()->fileOffset != 0 && std::ranges::none_of(group, &Region::writable);
+  });
   return groups;
 }
 

@@ -12,7 +12,8 @@
 // They come from the files that the target names, which makes those files untrusted input.
 namespace memwalk {
 
-// The regions of one mapping of one file, in address order. The first has the ELF header, if any.
+// The regions of one mapping of one file, in address order. The first has the ELF header, if any,
+// unless a core leaves that out.
 using FileRegions = std::vector<const Region*>;
 std::vector<FileRegions> groupByFile(const std::vector<Region>& regions);
 

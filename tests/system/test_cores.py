@@ -5,6 +5,7 @@ import resource
 import shutil
 import subprocess
 
+import core_edits
 import pytest
 from harness import MIB, SANITIZED, blocks_by_kind, build, limited, memwalk, refusal, report, tool
 
@@ -47,6 +48,41 @@ def test_a_core_with_none_of_its_files(start, scratch, source):
     assert (blocks_by_kind(leaks), leaks["complete"]) == (BIGHEAP_LEAKS, True)
     (warning,) = leaks["warnings"]
     assert "libc.so.6" in warning and "bigheap" in warning and "--sysroot" in warning
+
+
+def test_a_core_that_is_sorted_by_size(core):
+    def answers():
+        regions = report("map", core)["regions"]
+        return report("leaks", core), [(r["address"], r["name"], r["owner"]) for r in regions]
+
+    expected = answers()
+    core_edits.sort_by_size(core)
+    assert answers() == expected
+
+
+@pytest.mark.parametrize("from_notes_too", [False, True])
+def test_a_core_without_its_modules_first_pages(start, scratch, from_notes_too):
+    core = start(build("bigheap.cpp"), 20000).gcore()
+    expected = report("leaks", core)
+    core_edits.drop_first_pages(core, from_notes_too)
+    assert report("leaks", core) == expected
+    (scratch / "empty").mkdir()
+    leaks = report("leaks", core, "--sysroot", scratch / "empty")
+    assert (blocks_by_kind(leaks), leaks["complete"]) == (BIGHEAP_LEAKS, True)
+
+
+def test_without_a_first_page_another_build_is_not_used(start, scratch):
+    program = shutil.copy(build("bigheap.cpp"), scratch)
+    core = start(program, 20000).gcore()
+    core_edits.drop_first_pages(core, True)
+
+    def owners():
+        return [owner["owner"] for owner in report("map", core)["owners"]]
+
+    assert "bigheap code" in owners()
+    os.unlink(program)
+    shutil.copy(build("leaky.cpp"), program)
+    assert "bigheap code" not in owners()
 
 
 def test_file_pages_come_only_from_the_same_build(start, scratch):

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "target/core/core_notes.hpp"
+#include "target/core/headerless_module.hpp"
 #include "target/core/unpack.hpp"
 #include "target/elf_view.hpp"
 #include "target/module_files.hpp"
@@ -178,6 +179,42 @@ void addSegments(const std::vector<ElfView::Segment>& segments, const File& file
   }
 }
 
+// Gives each module whose first page the core lacks its code and constants, if its file is there.
+void addHeaderlessModules(const std::vector<ElfView::Segment>& segments, Bytes bytes,
+                          const std::string& sysroot, Target& target, Image::Parts& image) {
+  const auto dumped = [&](Range range) {
+    const ElfView::Segment* segment = containing(segments, range.start);
+    if (segment == nullptr) return Bytes();
+    return slice(slice(bytes, segment->fileOffset, segment->fileBytes),
+                 range.start - segment->range.start, range.size());
+  };
+  std::vector<Region> restored;
+  for (const FileRegions& regions : groupByFile(target.regions)) {
+    const Region& first = *regions.front();
+    if ((first.fileOffset == 0 && !dumped(first.range).empty()) || isOfPreloadedLibrary(first) ||
+        std::ranges::none_of(regions, &Region::writable))
+      continue;
+    const File file = openInRoot(sysroot, first.path());
+    if (!file) continue;
+    const std::vector<Region> located = locateReadOnlySegments(file, regions, dumped);
+    FileRegions fitting;
+    for (const Region& region : located) {
+      const std::span<const Region> there = overlapping(target.regions, region.range);
+      if (there.empty()) restored.push_back(region);
+      if (there.empty() || there.front().name == region.name) fitting.push_back(&region);
+    }
+    if (!fitting.empty()) addFilePages(file, fitting, image);
+  }
+  sortByAddress(restored);
+  for (Address end; Region & region : restored) {
+    // Only a damaged core has two modules in one place.
+    if (region.range.start < end) continue;
+    end = region.range.end;
+    target.regions.push_back(std::move(region));
+  }
+  sortByAddress(target.regions);
+}
+
 void addModuleFiles(const std::vector<ElfView::Segment>& segments, Bytes bytes,
                     const std::string& sysroot, Target& target, Image::Parts& image) {
   std::vector<std::string> missing;
@@ -242,6 +279,7 @@ Target openCore(const std::string& path, const CoreOptions& options) {
     target.regions = buildRegions(segments, files);
     addUndumped(segments, bytes, target, image);
     addModuleFiles(segments, bytes, options.sysroot, target, image);
+    addHeaderlessModules(segments, bytes, options.sysroot, target, image);
   }
   target.root = options.sysroot;
   target.openFile = [root = options.sysroot](const Region& region) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/range_set.hpp"
 #include "target/core/core_limits.hpp"
 
 namespace memwalk {
@@ -25,12 +26,19 @@ std::vector<Region> readMappedFiles(Bytes note, unsigned word) {
     const std::string_view name = cString(names);
     names = slice(names, name.size() + 1);
     const Range range{{wordAt(entry)}, {wordAt(entry + 1)}};
-    if (range.empty() || (!files.empty() && range.start < files.back().range.end)) continue;
+    if (range.empty()) continue;
     files.push_back({.range = range,
                      .name = std::string(name.substr(0, kLongestPath)),
                      .fileOffset = wordAt(entry + 2) * offsetUnit});
   }
-  return files;
+  // With kernel.core_sort_vma they are in order of size.
+  sortByAddress(files);
+  std::vector<Region> disjoint;
+  for (Region& file : files) {
+    if (disjoint.empty() || disjoint.back().range.end <= file.range.start)
+      disjoint.push_back(std::move(file));
+  }
+  return disjoint;
 }
 
 std::string writeMappedFiles(const Target& target) {
