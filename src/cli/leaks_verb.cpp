@@ -92,9 +92,11 @@ class LeakCheck {
     }
     if (!gate_ && (invocation.has("--fail-on") || children_ == "fail")) gate_ = 1;
     if (!choosesKinds()) return;
-    // What fails the check is always shown.
-    question_.listed = kindsOption(invocation, "--show", {LeakKind::Definite, LeakKind::Possible});
-    question_.listed.insert(failing_.begin(), failing_.end());
+    shown_ = kindsOption(invocation, "--show", {LeakKind::Definite, LeakKind::Possible});
+    // What fails a gate is shown too, unless nothing is to be.
+    if (gate_ && !shown_.empty()) shown_.insert(failing_.begin(), failing_.end());
+    question_.listed = shown_;
+    if (baseline_) question_.listed.insert(failing_.begin(), failing_.end());
   }
 
   int run() {
@@ -109,8 +111,7 @@ class LeakCheck {
     const std::optional<Report> report =
         inquiry.run([&](const auto& subject) { return withChildren(question_.answer(*subject)); });
     if (!report) return inquiry.exitStatus(gate_ ? kUnchecked : kNoAnswer);
-    return inquiry.exitStatus(gate_ ? statusOf(std::get<LeaksReport>(*report), children_ == "fail")
-                                    : 0);
+    return inquiry.exitStatus(gate_ ? status_ : 0);
   }
 
  private:
@@ -144,23 +145,30 @@ class LeakCheck {
     return std::nullopt;
   }
 
+  void markNew(LeaksReport& report) const {
+    if (baseline_) compareWithBaseline(report, *baseline_);
+    for (LeaksReport& child : report.children) markNew(child);
+  }
+
   void select(LeaksReport& report) const {
     if (choosesKinds()) {
       std::vector<std::string>& shown = report.shown.emplace();
-      for (const LeakKind kind : question_.listed) shown.emplace_back(nameOf(kind));
+      for (const LeakKind kind : shown_) shown.emplace_back(nameOf(kind));
       std::erase_if(report.groups, [&](const LeakGroup& group) {
         return std::ranges::count(shown, group.kind) == 0;
       });
     }
-    if (baseline_) compareWithBaseline(report, *baseline_);
     for (LeaksReport& child : report.children) select(child);
   }
 
   // Returns whether the report is to be written.
-  bool finish(LeaksReport& report) const {
+  bool finish(LeaksReport& report) {
+    markNew(report);
+    status_ = statusOf(report, children_ == "fail");
+    const bool allPass = statusOf(report, true) == 0;
     select(report);
     const bool isToTerminal = invocation_.text("--output", "-") == "-";
-    return !(invocation_.has("--quiet") && isToTerminal && statusOf(report, true) == 0);
+    return !(invocation_.has("--quiet") && isToTerminal && allPass);
   }
 
   bool fails(const LeaksReport& report) const {
@@ -181,6 +189,8 @@ class LeakCheck {
   const Invocation& invocation_;
   std::optional<uint64_t> gate_;
   Kinds failing_;
+  Kinds shown_;
+  int status_ = 0;
   LeaksQuestion question_;
   std::optional<LeaksReport> baseline_;
   std::string children_;

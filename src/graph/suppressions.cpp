@@ -44,6 +44,21 @@ bool mentions(const Frame& frame, std::string_view pattern) {
                              });
 }
 
+bool isOfLibraryNew(const Frame& frame) {
+  const std::string path = frame.modulePath.value_or("");
+  return frame.function.value_or("").starts_with("operator new") &&
+         (baseName(path).starts_with("libstdc++.") || baseName(path).starts_with("libc++"));
+}
+
+// LeakSanitizer replaces malloc and operator new with its own. Its stacks have their names, but not
+// the files and libraries of the usual ones.
+bool mentionsInStack(std::span<const Frame> stack, std::string_view pattern) {
+  return std::ranges::any_of(stack, [&](const Frame& frame) {
+    const bool isReplaced = &frame == stack.data() || isOfLibraryNew(frame);
+    return isReplaced ? mentions({.function = frame.function}, pattern) : mentions(frame, pattern);
+  });
+}
+
 // libstdc++'s new[] jumps to its new, and so is in no stack.
 bool fitsArrayNew(std::string_view pattern, std::string symbol) {
   constexpr std::string_view kNew = "_Znw";
@@ -100,9 +115,7 @@ bool Suppression::matches(const Suspect& suspect) const {
     case Test::Size:
       return fitsSize(suspect.bytes) || fitsSize(suspect.requested.value_or(suspect.bytes));
     case Test::Module: return fitsModule(pattern, suspect);
-    case Test::AnyFrame:
-      return std::ranges::any_of(suspect.stack,
-                                 [&](const Frame& frame) { return mentions(frame, pattern); });
+    case Test::AnyFrame: return mentionsInStack(suspect.stack, pattern);
     case Test::Stack: return fitsStack(frames, suspect.stack);
   }
   return false;

@@ -103,6 +103,8 @@ TEST_F(LeakStacks, OneLineRulesMatchAnyFrame) {
   EXPECT_EQ(suppressedBy("leak:^ars"), 0);
   EXPECT_EQ(suppressedBy("leak:p?rse"), 0);
   EXPECT_EQ(suppressedBy("leak:^/src/*.cpp$"), 4);
+  EXPECT_EQ(suppressedBy("leak:libc.so"), 0);
+  EXPECT_EQ(suppressedBy("leak:^malloc$"), 4);
   EXPECT_EQ(suppressedBy("module:libxml.so"), 2);
   EXPECT_EQ(suppressedBy("size:20"), 4);
 }
@@ -125,7 +127,7 @@ TEST_F(LeakStacks, GeneratedEntriesSuppressEverything) {
   EXPECT_EQ(suppressedBy(shown(writeSuppressions)), 4);
 }
 
-TEST_F(LeakStacks, ABaselineGoesByFunctionsAndNotByLines) {
+TEST_F(LeakStacks, ABaselineFollowsALineThatHasMoved) {
   LeaksReport baseline = check();
   baseline.groups.at(0).stack.at(0).line = 99;
   baseline.groups.at(0).type = "Renamed";
@@ -138,6 +140,18 @@ TEST_F(LeakStacks, ABaselineGoesByFunctionsAndNotByLines) {
   baseline.groups.at(1).stack.clear();
   compareWithBaseline(report, baseline);
   EXPECT_EQ(report.groups[1].isNew, false);
+}
+
+TEST_F(LeakStacks, EachCallSiteOfABaselineExcusesOnlyOne) {
+  const LeaksReport baseline = check();
+  LeaksReport report = check();
+  LeakGroup second = report.groups.at(0);
+  second.stack.at(0).line = 3;
+  second.add(kBlockBytes);
+  report.groups.push_back(second);
+  compareWithBaseline(report, baseline);
+  EXPECT_EQ(report.groups.front().isNew, false);
+  EXPECT_EQ(report.groups.back().isNew, true);
 }
 
 }  // namespace

@@ -82,6 +82,35 @@ def test_a_baseline_fails_new_leaks_alone(start, pid, scratch):
     assert [name for name, group in lost.items() if group["new"]] == ["Novelty"]
 
 
+def test_a_baseline_tells_two_lines_of_one_function_apart(scratch):
+    for symbols in ("-g", "-g0"):
+        flags = ["two_sites.cpp", "-O0", symbols]
+        program, moved = build(*flags, strip=False), build(*flags, "-DMOVED", strip=False)
+        memwalk("leaks", "-o", scratch / "old.json", "--", program)
+        gate = ["leaks", "--baseline", scratch / "old.json", "--error-exitcode", 7]
+        assert memwalk(*gate, "--quiet", "--", moved).stderr == ""
+        for command in [program, 100], [moved, 16], [program, 16, "alone"], [moved, 100, "alone"]:
+            memwalk(*gate, "-o", scratch / "new.json", "--", *command, status=7)
+            found = json.loads((scratch / "new.json").read_text())["groups"]
+            assert [group["blocks"] for group in found if group["new"]] == [1000]
+
+
+def test_leaksanitizers_rules_do_not_see_the_allocators_library(scratch):
+    program = build("two_sites.cpp", "-O0", "-g", strip=False)
+    for rule, status in ("libstdc++", 7), ("operator new", 0), ("work", 0):
+        rules = suppressing(scratch, f"leak:{rule}")
+        memwalk("leaks", *rules, "--error-exitcode", 7, "--", program, status=status)
+
+
+def test_show_chooses_the_lists_and_never_the_verdict(pid, scratch):
+    assert "Session" not in memwalk("leaks", pid, "--show", "none").stdout
+    assert groups(report("leaks", pid, "--show", "possible")) == {}
+    gate = ["--show", "none", "--error-exitcode", 7]
+    assert report("leaks", pid, *gate, status=7)["groups"] == []
+    memwalk("leaks", pid, "-o", scratch / "old.json")
+    assert report("leaks", pid, *gate, "--baseline", scratch / "old.json")["groups"] == []
+
+
 def test_bad_input_is_refused_with_its_cause(pid, scratch):
     rules = suppressing(scratch, "type:A\n\nsize:big\n")
     assert "rules, line 3" in refusal("leaks", pid, *rules)

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "inspect/leaks/call_sites.hpp"
 
 namespace memwalk {
 namespace {
@@ -25,17 +26,47 @@ size_t severityOf(const LeakGroup& group) {
   return kLeakKinds.end() - std::ranges::find(kLeakKinds, group.kind, &LeakKindInfo::name);
 }
 
-// The severity of the worst group that has each mark of identity.
+std::string stableTypeOf(const LeakGroup& group) { return withoutOffsets(group.type.value_or("")); }
+
+// The groups whose stacks have the same functions, by where those made their calls.
+using GroupsByPosition = std::map<std::vector<uint64_t>, std::vector<const LeakGroup*>>;
+
+std::vector<CallSite> callSitesOf(const GroupsByPosition& byPosition) {
+  std::vector<CallSite> sites;
+  for (const auto& [positions, groups] : byPosition) {
+    CallSite& site = sites.emplace_back(CallSite{groups.front()->stack});
+    for (const LeakGroup* group : groups) {
+      site.severity = std::max(site.severity, severityOf(*group));
+      site.tally += *group;
+      site.blockSizes.insert(group->blockBytes);
+      site.types.insert(stableTypeOf(*group));
+    }
+  }
+  return sites;
+}
+
 class KnownLeaks {
  public:
   explicit KnownLeaks(const LeaksReport& baseline) { learn(baseline); }
 
-  bool has(const LeakGroup& group) {
-    const CallerNames functions = functionsOf(group);
-    const size_t worst = functions.empty()
-                             ? byType_[typeOf(group)]
-                             : std::max(byFunctions_[functions], stacklessByType_[typeOf(group)]);
-    return worst != 0 && worst >= severityOf(group);
+  // Those of `groups` that the baseline has.
+  std::set<const LeakGroup*> among(const std::vector<LeakGroup>& groups) {
+    std::set<const LeakGroup*> known;
+    std::map<CallerNames, GroupsByPosition> stacks;
+    for (const LeakGroup& group : groups) {
+      const CallerNames functions = functionsOf(group);
+      const size_t worst = (functions.empty() ? byType_ : stacklessByType_)[stableTypeOf(group)];
+      if (worst != 0 && worst >= severityOf(group)) known.insert(&group);
+      if (!functions.empty()) stacks[functions][positionsOf(group.stack)].push_back(&group);
+    }
+    for (const auto& [functions, byPosition] : stacks) {
+      const std::vector<bool> isMatched =
+          matchCallSites(callSitesOf(byPosition), callSitesOf(byFunctions_[functions]));
+      for (size_t site = 0; const auto& [positions, ofSite] : byPosition) {
+        if (isMatched[site++]) known.insert(ofSite.begin(), ofSite.end());
+      }
+    }
+    return known;
   }
 
  private:
@@ -43,17 +74,18 @@ class KnownLeaks {
     for (const LeakGroup& group : report.groups) {
       const auto note = [&](size_t& worst) { worst = std::max(worst, severityOf(group)); };
       const CallerNames functions = functionsOf(group);
-      note(byType_[typeOf(group)]);
-      note(functions.empty() ? stacklessByType_[typeOf(group)] : byFunctions_[functions]);
+      note(byType_[stableTypeOf(group)]);
+      if (functions.empty()) {
+        note(stacklessByType_[stableTypeOf(group)]);
+      } else {
+        byFunctions_[functions][positionsOf(group.stack)].push_back(&group);
+      }
     }
     for (const LeaksReport& child : report.children) learn(child);
   }
 
-  static std::string typeOf(const LeakGroup& group) {
-    return withoutOffsets(group.type.value_or(""));
-  }
-
-  std::map<CallerNames, size_t> byFunctions_;
+  std::map<CallerNames, GroupsByPosition> byFunctions_;
+  // The severity of the worst group of each type.
   std::map<std::string, size_t> byType_;
   std::map<std::string, size_t> stacklessByType_;
 };
@@ -74,9 +106,9 @@ void requireComparable(const LeaksReport& report, const std::string& path) {
 }
 
 void compareWithBaseline(LeaksReport& report, const LeaksReport& baseline) {
-  KnownLeaks known(baseline);
+  const std::set<const LeakGroup*> known = KnownLeaks(baseline).among(report.groups);
   report.hasBaseline = true;
-  for (LeakGroup& group : report.groups) group.isNew = !known.has(group);
+  for (LeakGroup& group : report.groups) group.isNew = !known.contains(&group);
 }
 
 }  // namespace memwalk

@@ -8,7 +8,8 @@ namespace memwalk {
 void requireComparable(const LeaksReport& report, const std::string& path);
 
 // Tells each group of `report` whether it is new: whether `baseline` has none like it, of that kind
-// or a worse one. Groups are alike by the function names of their stacks, or else by type.
+// or a worse one. Groups are alike by the functions and call sites of their stacks, or else by
+// type.
 void compareWithBaseline(LeaksReport& report, const LeaksReport& baseline);
 
 }  // namespace memwalk

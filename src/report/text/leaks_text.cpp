@@ -164,7 +164,8 @@ void writeChildren(const LeaksReport& report, Page& page) {
     const bool hasErrors = std::ranges::any_of(child.groups, [&](const LeakGroup& group) {
       return child.shown || group.kind == kDefinite.name;
     });
-    if (child.complete && !hasErrors) {
+    const bool hasUnlisted = !child.lists(kDefinite) && child.tallyOf(kDefinite).blocks != 0;
+    if (child.complete && !hasErrors && !hasUnlisted) {
       ++clean;
     } else {
       write(child, page);
