@@ -66,6 +66,16 @@ size_t displayWidth(std::string_view text) {
   return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
+std::string shortened(std::string_view text, size_t most) {
+  if (text.size() <= most || displayWidth(text) <= most) return std::string(text);
+  const size_t inTail = most / 4;
+  size_t headEnd = 0;
+  for (size_t kept = 0; kept + inTail + 1 < most;) kept += displayWidth(text.substr(++headEnd, 1));
+  size_t tailStart = text.size();
+  for (size_t kept = 0; kept < inTail;) kept += displayWidth(text.substr(--tailStart, 1));
+  return fmt::format("{}…{}", text.substr(0, headEnd), text.substr(tailStart));
+}
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kBlanks = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));

@@ -17,6 +17,10 @@ std::string printable(std::string_view text);
 // Characters, of valid UTF-8.
 size_t displayWidth(std::string_view text);
 
+// Valid UTF-8 of at most `most` characters: the middle of a longer text gives way to "…".
+inline constexpr size_t kLongestShownName = 400;
+std::string shortened(std::string_view text, size_t most = kLongestShownName);
+
 std::string_view trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
 std::string_view baseName(std::string_view path);

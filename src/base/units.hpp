@@ -15,7 +15,7 @@ std::string formatDuration(std::chrono::nanoseconds duration);   // 0.4 ms, 26 m
 
 // "4096", "2.5M", "1 GiB": every unit is binary, in either case.
 std::optional<uint64_t> parseSize(std::string_view text);
-// "250ms", "1.5s"; a bare number is seconds.
+// "250ms", "1.5s", "2 min", "1h30m"; a bare number is seconds.
 std::optional<std::chrono::nanoseconds> parseDuration(std::string_view text);
 
 }  // namespace memwalk

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "cli/file_extensions.hpp"
 #include "cli/inquiry.hpp"
 #include "cli/jit_verbs.hpp"
 #include "cli/progress_line.hpp"
@@ -46,6 +47,7 @@ int runJitRecord(const Invocation& invocation) {
   if (!invocation.command || invocation.command->empty() || invocation.target)
     throw UsageError("give a command after --, as in memwalk jit record -o app.jit -- java App.");
   const std::string path = productPath(invocation, "--output", "--report", "log", "app.jit");
+  requireUncompressedName(path, "log");
   const bool profile = invocation.has("--profile");
   if (profile) {
     Invocation beside = invocation;

@@ -57,7 +57,13 @@ int runJitResolve(const Invocation& invocation) {
   const jit::CodeLog log = openCodeLog(invocation);
   const std::optional<pid_t> pid = wantedPid(invocation, log);
   if (address) {
-    output.write(answerJitResolve(log, pid, {*address}, time));
+    JitResolveReport report = answerJitResolve(log, pid, {*address}, time);
+    // perf prints hexadecimal with no 0x, so digits alone are decimal only if that finds a method.
+    if (const auto decimal = parseNumber(word); decimal && report.methods.empty()) {
+      JitResolveReport other = answerJitResolve(log, pid, {*decimal}, time);
+      if (!other.methods.empty()) report = std::move(other);
+    }
+    output.write(report);
     return 0;
   }
   JitResolveReport report =

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/file_extensions.hpp"
 #include "inspect/target_spec.hpp"
 #include "report/secrets.hpp"
 
@@ -25,13 +26,10 @@ const Format& chooseFormat(const Invocation& invocation, const std::string& path
   if (invocation.has("--json") && name != "json") {
     throw UsageError("--json and --format {} contradict each other. Give one.", name);
   }
-  for (const Format& format : kFormats) {
-    const auto endsWith = [&](std::string_view end) { return lowercase(path).ends_with(end); };
-    if (name.empty() ? endsWith(format.extension) || endsWith(fmt::format(".{}", format.name))
-                     : name == format.name)
-      return format;
-  }
-  return kFormats.front();
+  const auto* named = std::ranges::find(kFormats, name, &Format::name);
+  const Format& format = named != kFormats.end() ? *named : formatOfFile(path);
+  if (format.write != writePprof) requireUncompressedName(path, "report");
+  return format;
 }
 
 void requireShown(const Format& format, std::string_view command) {
@@ -129,6 +127,13 @@ std::string productPath(const Invocation& invocation, const std::string& option,
   if (invocation.has(reportOption) && resolved(path) == resolved(invocation.text(reportOption))) {
     throw UsageError("{} would overwrite the {}. Give it another name.", reportOption, product);
   }
+  return path;
+}
+
+std::string snapshotPath(const Invocation& invocation, const std::string& option,
+                         const std::string& reportOption) {
+  std::string path = productPath(invocation, option, reportOption, "snapshot", "app.core");
+  requireSnapshotName(path);
   return path;
 }
 
@@ -243,6 +248,9 @@ void Output::writeNext(const Report& report) {
   series_->append(fill);
 }
 
-void complain(std::string_view message) { std::cerr << "memwalk: " + printable(message) + "\n"; }
+void complain(std::string_view message) {
+  constexpr size_t kLongestMessage = 5000;  // a path may take most of that
+  std::cerr << "memwalk: " + shortened(printable(message), kLongestMessage) + "\n";
+}
 
 }  // namespace memwalk::cli

@@ -51,10 +51,8 @@ class Output {
 std::string productPath(const Invocation& invocation, const std::string& option,
                         const std::string& reportOption, std::string_view product,
                         std::string_view example);
-inline std::string snapshotPath(const Invocation& invocation, const std::string& option,
-                                const std::string& reportOption) {
-  return productPath(invocation, option, reportOption, "snapshot", "app.core");
-}
+std::string snapshotPath(const Invocation& invocation, const std::string& option,
+                         const std::string& reportOption);
 
 // Replaces each %p.
 std::string withPid(std::string path, uint64_t pid);

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/new_file.hpp"
+#include "cli/file_extensions.hpp"
 #include "cli/output.hpp"
 #include "launch/child.hpp"
 #include "launch/recorded_command.hpp"
@@ -30,6 +31,7 @@ std::string createRecordingFile(const Invocation& invocation) {
   if (!invocation.has("--output")) return "";
   const std::string path =
       productPath(invocation, "--output", "--report", "recording", "app.stacks");
+  requireUncompressedName(path, "recording");
   NewFile file(withPid(path, getpid()), invocation.has("--force"));
   // This is the last moment at which the standard streams are ours.
   if (const int error = tryRoom(file.file()); error != 0) {

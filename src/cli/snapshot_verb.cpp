@@ -55,7 +55,7 @@ Verb snapshotVerb() {
           {
               {"--output",
                "FILE",
-               "The snapshot. %p becomes the pid; .zst compresses it",
+               "The snapshot. %p becomes the pid; .zst or .gz compresses it",
                {},
                "-o"},
               Inquiry::dontDumpOption(),

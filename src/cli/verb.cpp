@@ -13,7 +13,7 @@ std::string Invocation::text(const std::string& name, const std::string& otherwi
 std::optional<std::chrono::nanoseconds> Invocation::duration(const std::string& name) const {
   if (!has(name)) return std::nullopt;
   if (const auto value = parseDuration(text(name))) return value;
-  throw UsageError("{} takes a time such as 250ms or 2s, not '{}'.", name, text(name));
+  throw UsageError("{} takes a time such as 250ms, 2s, 10min or 1h, not '{}'.", name, text(name));
 }
 
 std::vector<std::string> Invocation::values(const std::string& name) const {

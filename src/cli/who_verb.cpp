@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "base/lines.hpp"
+#include "base/text.hpp"
 #include "cli/inquiry.hpp"
 #include "inspect/who/who_question.hpp"
 
@@ -15,6 +16,16 @@ std::variant<Address, std::string> addressOrType(const std::string& word) {
   return word;
 }
 
+// Digits alone are decimal, unless only their reading as hexadecimal is mapped.
+void preferDecimal(const std::string& word, const Target& target, WhoQuestion& question) {
+  const std::optional<uint64_t> decimal = parseNumber(word);
+  if (!decimal) return;
+  const auto* asHex = std::get_if<Address>(&question.about);
+  if (target.regionAt({*decimal}) != nullptr || asHex == nullptr ||
+      target.regionAt(*asHex) == nullptr)
+    question.about = Address{*decimal};
+}
+
 int runWho(const Invocation& given) {
   Invocation invocation = given;
   if (invocation.command && invocation.operands.empty() && invocation.target)
@@ -27,9 +38,12 @@ int runWho(const Invocation& given) {
                                ? "a saved report holds no blocks. Name a process or a core."
                                : "name an address or a type, as in: memwalk who 4121 0x55d0c2a4");
   }
-  const WhoQuestion question{addressOrType(word), invocation.text("--jit-log"),
-                             invocation.has("--show-contents"), inquiry.subjectOptions.walk};
-  return inquiry.runForStatus([&](const auto& subject) { return question.answer(*subject); });
+  WhoQuestion question{addressOrType(word), invocation.text("--jit-log"),
+                       invocation.has("--show-contents"), inquiry.subjectOptions.walk};
+  return inquiry.runForStatus([&](const auto& subject) {
+    preferDecimal(word, subject->target, question);
+    return question.answer(*subject);
+  });
 }
 
 }  // namespace

@@ -35,6 +35,22 @@ TEST(Units, BytesNeverShowAsAThousandAndTwentyFour) {
   EXPECT_EQ(formatCount(1002003), "1,002,003");
 }
 
+TEST(Text, ALongNameKeepsItsEnds) {
+  EXPECT_EQ(shortened("ééééabcd", 8), "ééééabcd");
+  EXPECT_EQ(shortened("éééééabcdé", 8), "ééééé…dé");
+}
+
+TEST(Units, TimesAreTakenAsPeopleTypeThem) {
+  using std::chrono::seconds;
+  for (const char* hour :
+       {"1h", "1 hour", "60min", "60m", "60 Minutes", "3600", "0.5h 30m", "59m60s"})
+    EXPECT_EQ(parseDuration(hour), seconds(3600)) << hour;
+  EXPECT_EQ(parseDuration("2000ms"), seconds(2));
+  EXPECT_EQ(parseDuration("2 days"), seconds(172800));
+  for (const char* wrong : {"", "h", "-1s", "1h30", "1 week", "nan", "1 2", "1.2.3"})
+    EXPECT_EQ(parseDuration(wrong), std::nullopt) << wrong;
+}
+
 TEST(Units, SizesAreBinaryInEitherCase) {
   EXPECT_EQ(parseSize("2.5M"), 5 * kMiB / 2);
   EXPECT_EQ(parseSize(" 1 gib "), kGiB);

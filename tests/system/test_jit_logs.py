@@ -91,6 +91,11 @@ def test_resolve_with_no_time_gives_every_occupant(dump):
     assert names(jit("resolve", dump, "100A")) == ["first", "second"]
 
 
+def test_resolve_takes_digits_in_the_base_that_finds_a_method(dump):
+    for word in ("1008", str(0x100A)):
+        assert names(jit("resolve", dump, word)) == ["first", "second"]
+
+
 def test_resolve_many(dump):
     lines = "\ufeff100a 3000000\r\n\r\n0x100a\t0.002s\r\n9 9"
     assert memwalk("jit", "resolve", dump, input=lines).stdout == (

@@ -2,6 +2,7 @@
 
 #include "base/address.hpp"
 #include "base/frame_text.hpp"
+#include "base/text.hpp"
 #include "report/formats.hpp"
 #include "report/json_document.hpp"
 
@@ -55,6 +56,10 @@ size_t dropWhatIsNotShown(nlohmann::ordered_json& value) {
     if (value.contains("function") && value.contains("module")) shortenFrame(value);
     for (const char* name : {"regions", "jit_code", "symbol", "module_path", "aliases", "reuses"})
       value.erase(name);
+    for (const char* name : {"function", "key", "type", "name"}) {
+      if (value.contains(name) && value[name].is_string())
+        value[name] = shortened(value[name].get_ref<const std::string&>());
+    }
   }
   size_t longest = value.is_array() ? value.size() : 0;
   for (nlohmann::ordered_json& member : value)

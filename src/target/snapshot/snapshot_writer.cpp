@@ -121,7 +121,7 @@ void requireRoomForSnapshot(const NewFile& file, uint64_t bytes) {
   if (fstatfs(file.file().descriptor(), &disk) != 0 || disk.f_blocks == 0) return;
   uint64_t room = disk.f_bavail * disk.f_bsize;
   if (disk.f_type == TMPFS_MAGIC) room = std::min(room, memoryHeadroom(getpid()) / 2);
-  const bool compressed = SnapshotSink::isCompressed(file);
+  const bool compressed = SnapshotSink::isCompressed(file.path());
   if (compressed) bytes /= 4;  // a guess; running out later leaves nothing behind either
   if (bytes <= room) return;
   throw Error("{} needs about {}, and there is room for {}. Choose another disk{}.", file.path(),
