@@ -4,9 +4,9 @@ namespace memwalk {
 
 Footprint& Footprint::operator+=(const Footprint& other) {
   reserved += other.reserved;
-  for (const auto figure :
-       {&Footprint::committed, &Footprint::resident, &Footprint::swapped, &Footprint::dirty,
-        &Footprint::anonymous, &Footprint::huge, &Footprint::proportional, &Footprint::dumped}) {
+  for (const auto figure : {&Footprint::committed, &Footprint::resident, &Footprint::swapped,
+                            &Footprint::dirty, &Footprint::anonymous, &Footprint::huge,
+                            &Footprint::proportional, &Footprint::dumped, &Footprint::locked}) {
     accumulate(this->*figure, other.*figure);
   }
   return *this;
@@ -22,6 +22,7 @@ HeapPages& HeapPages::operator+=(const HeapPages& other) {
   accumulate(reclaimable, other.reclaimable);
   pinned += other.pinned;
   pinnedBy += other.pinnedBy;
+  lockedFree += other.lockedFree;
   return *this;
 }
 

@@ -22,6 +22,7 @@ struct Footprint {
   Figure huge;
   Figure proportional;  // each page divided among the processes that map it
   Figure dumped;        // what a plain core has of it
+  Figure locked;        // the part of `resident` that mlock or mlockall holds
 
   Footprint& operator+=(const Footprint& other);
 };
@@ -39,6 +40,7 @@ struct HeapPages {
   std::optional<std::string> trimCall;
   uint64_t pinned = 0;
   Tally pinnedBy;
+  uint64_t lockedFree = 0;  // of `residentFree`: what a trim would give back, were it not locked
 
   HeapPages& operator+=(const HeapPages& other);
 };

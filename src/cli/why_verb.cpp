@@ -83,7 +83,7 @@ int runWhy(const Invocation& invocation) {
     throw UsageError(
         "--save keeps the moment at which a command fails. For a process, use memwalk snapshot.");
   if (const auto* process = std::get_if<ProcessSpec>(&inquiry.spec())) {
-    Target outline = outlineProcess(process->pid, Detail::Maps);
+    Target outline = outlineProcess(process->pid, Detail::Smaps);
     addLimits(requireLivingThread(process->pid), outline);
     outline.pause.emplace(0);
     WhyReport report = answerWhy(outline, size);

@@ -9,12 +9,39 @@
 namespace memwalk {
 namespace {
 
+RangeSet secretMemoryOf(const Target& target) {
+  std::vector<Range> ranges;
+  for (const Region& region : target.regions) {
+    if (region.isSecret() && region.writable) ranges.push_back(region.range);
+  }
+  return RangeSet(std::move(ranges));
+}
+
+// No allocator hides its blocks there, so the gaps can only hold roots. Without those a block may
+// seem lost, but no leak can be missed.
+bool isAllShared(const Target& target, const Heap& heap, const RangeSet& missing) {
+  return std::ranges::all_of(missing,
+                             [&](Range range) {
+                               return std::ranges::all_of(overlapping(target.regions, range),
+                                                          &Region::shared);
+                             }) &&
+         std::ranges::all_of(heap.zones,
+                             [&](const Zone& zone) { return (zone.memory & missing).empty(); });
+}
+
+std::string describeAmount(const RangeSet& missing) {
+  return fmt::format(
+      "{} of writable memory (at {}{})", formatBytes(missing.bytes()), hex(missing.begin()->start),
+      missing.count() > 1 ? " and " + counted(missing.count() - 1, "more place") : "");
+}
+
+// All but secret memory.
 std::map<Gap::Reason, RangeSet> gapsByReason(const Target& target, const Heap& heap) {
   std::map<Gap::Reason, std::vector<Range>> ranges;
   for (const Gap& gap : target.image->gaps()) ranges[gap.reason].push_back(gap.range);
   std::map<Gap::Reason, RangeSet> gaps;
   for (auto& [reason, list] : ranges) {
-    RangeSet missing = RangeSet(std::move(list)) - heap.bookkeeping();
+    RangeSet missing = RangeSet(std::move(list)) - heap.bookkeeping() - secretMemoryOf(target);
     if (!missing.empty()) gaps[reason] = std::move(missing);
   }
   return gaps;
@@ -22,9 +49,7 @@ std::map<Gap::Reason, RangeSet> gapsByReason(const Target& target, const Heap& h
 
 // Nothing for a truncated core, which says so itself.
 std::optional<std::string> describe(Gap::Reason reason, const RangeSet& missing) {
-  const std::string what = fmt::format(
-      "{} of writable memory (at {}{})", formatBytes(missing.bytes()), hex(missing.begin()->start),
-      missing.count() > 1 ? " and " + counted(missing.count() - 1, "more place") : "");
+  const std::string what = describeAmount(missing);
   switch (reason) {
     case Gap::Reason::Truncated: return std::nullopt;
     case Gap::Reason::NotDumped: return what + " was not dumped: see /proc/PID/coredump_filter.";
@@ -71,11 +96,15 @@ Caveats describeMissingRoots(const Target& target, const Heap& heap, bool anythi
     if (!text) continue;
     const bool isUsuallyBlank =
         reason == Gap::Reason::SharedNotResident || reason == Gap::Reason::UntouchedOrNotDumped;
-    if (anythingLost || !isUsuallyBlank) {
+    if (anythingLost || !(isUsuallyBlank || isAllShared(target, heap, missing))) {
       caveats.incomplete(*text + std::string(doubt));
-    } else if (reason == Gap::Reason::UntouchedOrNotDumped) {
+    } else if (reason != Gap::Reason::SharedNotResident) {
       caveats.warn(*text);
     }
+  }
+  if (const RangeSet secret = secretMemoryOf(target); anythingLost && !secret.empty()) {
+    caveats.incomplete(fmt::format("{} is from memfd_secret, which no other process can read.{}",
+                                   describeAmount(secret), doubt));
   }
   if (const auto blank = threadsWithBlankStacks(target);
       !blank.empty() && target.source == Target::Source::Core) {

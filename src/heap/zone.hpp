@@ -47,6 +47,7 @@ struct FreeBlock {
 struct Trim {
   std::string call;  // how to ask
   RangeSet released;
+  Range unmapped;  // where it unmaps what it releases, which works on locked pages too
 };
 
 // A part of an allocator's memory that it manages as one: a glibc arena, for instance.

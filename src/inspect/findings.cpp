@@ -13,12 +13,16 @@ namespace {
 // A rule adds its findings, each with the verb and options of its next command.
 using FindingRule = void (*)(const OverviewReport&, std::vector<Finding>&);
 
+constexpr uint64_t kLeastBytesThatMatter = 16 * kMiB;
+
+uint64_t wholeOf(const OverviewReport& report) {
+  return report.total.resident.value_or(report.total.dumped.value_or(0)) +
+         report.total.swapped.value_or(0);
+}
+
 // Every process has some slack. It matters once it is large both in itself and for this process.
 bool matters(uint64_t bytes, const OverviewReport& report, uint64_t leastPercent) {
-  constexpr uint64_t kLeastBytes = 16 * kMiB;
-  const uint64_t whole = report.total.resident.value_or(report.total.dumped.value_or(0)) +
-                         report.total.swapped.value_or(0);
-  return bytes >= kLeastBytes && bytes >= whole / 100 * leastPercent;
+  return bytes >= kLeastBytesThatMatter && bytes >= wholeOf(report) / 100 * leastPercent;
 }
 
 uint64_t residentOfKind(const OverviewReport& report, std::string_view kind) {
@@ -28,16 +32,46 @@ uint64_t residentOfKind(const OverviewReport& report, std::string_view kind) {
   return bytes;
 }
 
+// A few bytes do not explain the size of a large process.
+bool isLittleLost(const OverviewReport& report, uint64_t bytes) {
+  const uint64_t whole = wholeOf(report);
+  return whole >= kLeastBytesThatMatter && bytes < std::min(whole / 1000, kMiB);
+}
+
+std::string describeLost(const OverviewReport& report, Tally lost) {
+  return fmt::format("{} in {} {} lost", formatBytes(lost.bytes), counted(lost.blocks, "block"),
+                     report.complete ? "is" : "may be");
+}
+
 void lostRule(const OverviewReport& report, std::vector<Finding>& findings) {
-  if (!report.lost || report.lost->blocks == 0) return;
+  if (!report.lost || report.lost->blocks == 0 || isLittleLost(report, report.lost->bytes)) return;
   // A runtime that is only scanned hides a few pointers, and loses a few blocks as it starts.
   if (!report.runtimes.empty() && report.lost->bytes < report.total.resident.value_or(0) / 1000)
     return;
   findings.push_back(
+      {"lost", report.lost->bytes, describeLost(report, *report.lost) + ".", "leaks {}"});
+}
+
+void littleLostRule(const OverviewReport& report, std::vector<Finding>& findings) {
+  if (!report.lost || report.lost->blocks == 0 || !isLittleLost(report, report.lost->bytes) ||
+      !report.runtimes.empty())
+    return;
+  findings.push_back(
       {"lost", report.lost->bytes,
-       fmt::format("{} in {} {} lost.", formatBytes(report.lost->bytes),
-                   counted(report.lost->blocks, "block"), report.complete ? "is" : "may be"),
+       describeLost(report, *report.lost) + ", which is too little to explain its size.",
        "leaks {}"});
+}
+
+void lockedRule(const OverviewReport& report, std::vector<Finding>& findings) {
+  for (const auto& [allocator, pages] : pagesByAllocator(report.owners)) {
+    if (!matters(pages.lockedFree, report, 10)) continue;
+    findings.push_back(
+        {"locked", pages.lockedFree,
+         fmt::format("{} is free in the {} heap but locked in RAM, so {} cannot return it. Call "
+                     "munlockall first, or lock only what needs it.",
+                     formatBytes(pages.lockedFree), allocator, pages.trimCall.value_or("a trim")),
+         "heap {} --free"});
+  }
 }
 
 void reclaimableRule(const OverviewReport& report, std::vector<Finding>& findings) {
@@ -58,7 +92,8 @@ void reclaimableRule(const OverviewReport& report, std::vector<Finding>& finding
 void fragmentedRule(const OverviewReport& report, std::vector<Finding>& findings) {
   for (const auto& [allocator, pages] : pagesByAllocator(report.owners)) {
     const uint64_t stuck =
-        pages.residentFree - std::min(pages.residentFree, pages.reclaimable.value_or(0));
+        pages.residentFree -
+        std::min(pages.residentFree, pages.reclaimable.value_or(0) + pages.lockedFree);
     if (!matters(stuck, report, 25)) continue;
     std::string text = fmt::format(
         "{} is free in the {} heap but still resident{}.", formatBytes(stuck), allocator,
@@ -85,6 +120,17 @@ void stacksRule(const OverviewReport& report, std::vector<Finding>& findings) {
   constexpr uint64_t kUsualStack = 256 * kKiB;
   const uint64_t bytes = residentOfKind(report, "stack");
   if (!matters(bytes, report, 25) || bytes <= report.threads * kUsualStack) return;
+  const bool areLocked = std::ranges::any_of(report.owners, [&](const OwnerReport& owner) {
+    return owner.kind == "stack" && owner.locked.value_or(0) > bytes / 2;
+  });
+  if (areLocked) {
+    return findings.push_back(
+        {"stacks", bytes,
+         fmt::format("Thread stacks hold {}. Locking makes a whole stack resident, and glibc keeps "
+                     "the stacks of joined threads for reuse. Give threads smaller stacks.",
+                     formatBytes(bytes)),
+         "map {} --regions"});
+  }
   findings.push_back(
       {"stacks", bytes,
        fmt::format("The stacks of {} hold {}. A page that a stack once reached stays resident.",
@@ -131,8 +177,9 @@ void limitRule(const OverviewReport& report, std::vector<Finding>& findings) {
   }
 }
 
-constexpr std::array<FindingRule, 7> kFindingRules = {
-    limitRule, lostRule, reclaimableRule, fragmentedRule, swappedRule, stacksRule, unknownRule,
+constexpr std::array<FindingRule, 8> kFindingRules = {
+    limitRule,      lostRule,    reclaimableRule, lockedRule,
+    fragmentedRule, swappedRule, stacksRule,      unknownRule,
 };
 
 std::vector<Finding> applyRules(std::span<const FindingRule> rules, const OverviewReport& report,
@@ -156,7 +203,7 @@ std::vector<Finding> findFindings(const OverviewReport& report, const std::strin
 }
 
 std::vector<Finding> findSuggestions(const OverviewReport& report, const std::string& target) {
-  return applyRules(std::array{inUseRule}, report, target);
+  return applyRules(std::array{inUseRule, littleLostRule}, report, target);
 }
 
 }  // namespace memwalk

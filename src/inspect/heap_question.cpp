@@ -92,7 +92,7 @@ HeapReport HeapQuestion::answer(const std::shared_ptr<const Subject>& subject) c
   uint64_t largest = 0;
   report.managed.emplace();
   std::optional<Residency> residency;
-  if (subject->target.pages) residency.emplace(*subject->target.pages);
+  if (subject->target.pages) residency.emplace(*subject->target.pages, subject->target.regions);
   for (const Zone& zone : heap.zones) {
     report.zones.push_back(describeZone(zone, freeLists));
     free += report.zones.back().free;

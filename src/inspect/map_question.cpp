@@ -65,7 +65,7 @@ MapReport buildMap(ReportHeader header, const Target& target, const Memory* memo
   sumUpShreddedRegions(holdings, report.regions);
 
   std::optional<Residency> residency;
-  if (target.pages) residency.emplace(*target.pages);
+  if (target.pages) residency.emplace(*target.pages, target.regions);
   for (size_t i = 0; i < owners.size(); ++i) {
     OwnerReport& owner = report.owners[i];
     owner.owner = owners[i].name;

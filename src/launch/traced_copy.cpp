@@ -35,6 +35,7 @@ Target copyTracedProcess(const Thread& held, const CopyOptions& options) {
   }
   describeProcess(held.id(), options.detail, target);
   addLimits(held.id(), target);
+  if (options.detail == Detail::Maps) markLockedRegions(held.id(), target.regions);
   copier.copy(held.id(), target);
   ImageCopier::assemble(held.id(), {&copier, 1}, target);
   for (const Thread& thread : target.threads)

@@ -20,6 +20,7 @@ template <> inline constexpr auto kFields<Footprint> = std::tuple(
     Field{"anonymous", &Footprint::anonymous},
     Field{"huge", &Footprint::huge},
     Field{"proportional", &Footprint::proportional},
+    Field{"locked", &Footprint::locked},
     Field{"dumped", &Footprint::dumped, Rule::OmitIfUnset});
 
 template <> inline constexpr auto kFields<HeapPages> = std::tuple(
@@ -31,7 +32,8 @@ template <> inline constexpr auto kFields<HeapPages> = std::tuple(
     Field{"reclaimable", &HeapPages::reclaimable},
     Field{"trim_call", &HeapPages::trimCall},
     Field{"pinned", &HeapPages::pinned},
-    Field{"pinned_by", &HeapPages::pinnedBy});
+    Field{"pinned_by", &HeapPages::pinnedBy},
+    Field{"locked_free", &HeapPages::lockedFree});
 
 template <> inline constexpr auto kFields<Frame> = std::tuple(
     Field{"function", &Frame::function},

@@ -14,6 +14,7 @@ uint64_t amountOf(Cause limit, const Target& target, const Holding& holding,
     case Cause::RlimitAs:
     case Cause::AddressSpace: return footprint.reserved;
     case Cause::RlimitData: return countsAsData(*holding.region, target) ? footprint.reserved : 0;
+    case Cause::RlimitMemlock: return holding.region->locked ? footprint.reserved : 0;
     case Cause::CommitLimit: return footprint.committed.value_or(0);
     case Cause::Cgroup:
     case Cause::OomKill: return footprint.resident.value_or(0);

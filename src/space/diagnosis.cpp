@@ -19,7 +19,7 @@ std::string_view nameOf(Cause cause) {
       "rlimit-as",   "rlimit-data", "rlimit-stack",  "rlimit-memlock", "rlimit-nproc",
       "pids-max",    "threads-max", "max-map-count", "overcommit",     "commit-limit",
       "cgroup",      "oom-kill",    "address-space", "unmapped-range", "brk-blocked",
-      "absurd-size", "unknown"};
+      "absurd-size", "unknown",     "cgroup-high",   "cgroup-swap"};
   return kNames.at(static_cast<size_t>(cause));
 }
 
@@ -67,8 +67,10 @@ Diagnosis diagnoseNext(const Diagnosis& first, const Demand& demand, Limits limi
 
 Diagnosis diagnoseTouch(uint64_t bytes, const Limits& limits,
                         const std::optional<CgroupMemory>& group) {
-  return firstRefusal({{Cause::Cgroup, group ? gaugeOf(*group) : Gauge(), bytes},
-                       {Cause::OomKill, limits.ram, bytes}});
+  Gauge withSwap = group ? gaugeOf(*group) : Gauge();
+  withSwap.max += std::min(
+      {limits.swap.headroom(), limits.groupSwap.headroom(), Gauge::kUnlimited - withSwap.max});
+  return firstRefusal({{Cause::Cgroup, withSwap, bytes}, {Cause::OomKill, limits.ram, bytes}});
 }
 
 Gauge gaugeOf(const CgroupMemory& group) { return {group.limit, group.limit - group.headroom()}; }

@@ -26,6 +26,9 @@ enum class Cause : uint8_t {
   BrkBlocked,
   AbsurdSize,
   Unknown,
+  // These two refuse nothing by themselves, and are only listed among the limits.
+  CgroupHigh,
+  CgroupSwap,
 };
 
 // As reports spell it.
@@ -45,7 +48,7 @@ Diagnosis diagnose(const Demand& demand, const Limits& limits);
 // What would still refuse it once the limit of `first` was lifted.
 Diagnosis diagnoseNext(const Diagnosis& first, const Demand& demand, Limits limits);
 
-// What would kill a process that wrote to `bytes` more.
+// What would kill a process that wrote to `bytes` more. A full cgroup first swaps what it may.
 Diagnosis diagnoseTouch(uint64_t bytes, const Limits& limits,
                         const std::optional<CgroupMemory>& group);
 

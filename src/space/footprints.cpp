@@ -50,6 +50,7 @@ void measureRegion(std::span<const Holding> holdings, const Residency& pages,
   const Weights anonymous = weighBy(pages.anonymous, resident);
   apportion(use.resident, resident, parts, &Footprint::resident);
   apportion(use.proportional, resident, parts, &Footprint::proportional);
+  apportion(region.locked ? use.resident : 0, resident, parts, &Footprint::locked);
   apportion(use.huge, resident, parts, &Footprint::huge);
   apportion(use.anonymous, anonymous, parts, &Footprint::anonymous);
   apportion(use.dirty, anonymous, parts, &Footprint::dirty);

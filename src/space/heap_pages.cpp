@@ -50,12 +50,16 @@ HeapPages measureZone(const Zone& zone, const BlockIndex& index, const Residency
   result.residentBookkeeping = resident.bytes() - result.residentUsed - result.residentFree +
                                (RangeSet(zone.bookkeeping) & pages.resident).bytes();
   if (zone.trim) {
-    result.reclaimable = (zone.trim->released & resident).bytes();
+    // madvise refuses to drop locked pages.
+    const RangeSet released = zone.trim->released & resident;
+    result.lockedFree = (released & (pages.locked - RangeSet({zone.trim->unmapped}))).bytes();
+    result.reclaimable = released.bytes() - result.lockedFree;
     result.trimCall = zone.trim->call;
   }
   if (free != 0) findPinned(resident, index, zone.depth, result);
   result.pinned =
-      std::min(result.pinned, minus(result.residentFree, result.reclaimable.value_or(0)));
+      std::min(result.pinned,
+               minus(result.residentFree, result.reclaimable.value_or(0) + result.lockedFree));
   return result;
 }
 

@@ -17,8 +17,8 @@ struct Gauge {
   bool refuses(uint64_t asked) const { return isLimited() && asked != 0 && asked > headroom(); }
 };
 
-// Whatever can make the kernel refuse a process memory or a task, but for its cgroup's memory
-// limit. Sizes are whole pages, as the kernel counts.
+// Whatever can make the kernel refuse a process memory or a task, or slow it down, but for its
+// cgroup's hard memory limit. Sizes are whole pages, as the kernel counts.
 struct Limits {
   enum class Overcommit : uint8_t { Heuristic, Always, Strict };
 
@@ -33,6 +33,9 @@ struct Limits {
   Gauge commit;  // less the kernel's reserves; unlimited unless overcommit is strict
   Gauge ram;     // and swap; the page cache counts as unused
   Overcommit overcommit = Overcommit::Heuristic;
+  Gauge swap{0, 0};  // the machine's
+  Gauge groupHigh;   // memory.high, above which the cgroup is throttled; less the page cache
+  Gauge groupSwap;
 };
 
 }  // namespace memwalk

@@ -38,6 +38,7 @@ struct Region {
   uint64_t inode = 0;  // 0 where unknown
   std::optional<RegionUse> use;
   bool hasDeviceFlags = false;  // its VmFlags say `io` or `pf`
+  bool locked = false;          // by mlock or mlockall; a plain core does not say
 
   // A private mapping of /dev/zero is anonymous memory under another name.
   bool isFileBacked() const { return name.starts_with('/') && name != "/dev/zero"; }
@@ -50,6 +51,9 @@ struct Region {
            name.starts_with("/dev/shm/") || name.starts_with("/memfd:") ||
            name.starts_with("/anon_hugepage") || name.starts_with("[anon_shmem:");
   }
+
+  // It is from memfd_secret, so no other process can read it.
+  bool isSecret() const { return path() == "/secretmem"; }
 
   // Reading a device's memory can have side effects. A dma-buf need not have the flags.
   bool isDevice() const {

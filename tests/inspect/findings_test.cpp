@@ -72,11 +72,19 @@ TEST_F(Findings, WhatATrimLeavesIsFragmentation) {
 }
 
 TEST_F(Findings, TheMostBytesComeFirst) {
-  report.lost = Tally{1, 24};
+  report.lost = Tally{1, 2 * kMiB};
   report.total.swapped = 200 * kMiB;
   addOwner("stack", 310 * kMiB);
   addOwner("unknown", 320 * kMiB);
   EXPECT_THAT(names(), ElementsAre("unknown", "stacks", "swapped", "lost"));
+}
+
+TEST_F(Findings, AFewLostBytesInALargeProcessAreOnlyMentioned) {
+  report.lost = Tally{1, 24};
+  EXPECT_THAT(names(), ElementsAre());
+  EXPECT_EQ(findSuggestions(report, "7").at(0).next, "memwalk leaks 7");
+  report.total.resident = 2 * kMiB;
+  EXPECT_THAT(names(), ElementsAre("lost"));
 }
 
 TEST_F(Findings, ManyShallowStacksAreNone) {
@@ -86,6 +94,7 @@ TEST_F(Findings, ManyShallowStacksAreNone) {
 }
 
 TEST_F(Findings, APartialViewOnlySuspectsALeak) {
+  report.total.resident = 2 * kMiB;
   report.lost = Tally{2, 48};
   report.complete = false;
   const Finding found = findFindings(report, "-- ./app").at(0);

@@ -44,6 +44,14 @@ TEST(Diagnosis, TasksHaveThreeLimits) {
   EXPECT_EQ(diagnose({.tasks = 1}, {.userTasks = {5, 4}}).cause, Cause::Unknown);
 }
 
+TEST(Diagnosis, AFullGroupSwapsAsFarAsItMay) {
+  const CgroupMemory group{.limit = 100, .used = 100};
+  EXPECT_EQ(diagnoseTouch(50, {.swap = {60, 10}}, group).cause, Cause::Unknown);
+  EXPECT_EQ(diagnoseTouch(51, {.swap = {60, 10}}, group).cause, Cause::Cgroup);
+  EXPECT_EQ(diagnoseTouch(21, {.swap = {60, 10}, .groupSwap = {20, 0}}, group).cause,
+            Cause::Cgroup);
+}
+
 TEST(Diagnosis, ThePageCacheGivesWayToATouch) {
   const CgroupMemory group{.limit = 100, .used = 95, .pageCache = 40};
   EXPECT_EQ(diagnoseTouch(45, {}, group).cause, Cause::Unknown);

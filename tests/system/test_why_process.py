@@ -121,3 +121,15 @@ def test_what_a_plain_core_suggests(scratch, arguments, inference):
 
 def test_a_gcore_records_no_death(start):
     assert "death" not in report("why", start(build("minimal.c")).gcore())
+
+
+@pytest.mark.parametrize(
+    "mode, least, most", [("reserved", 0, MIB / 4), ("used", 7 * MIB, 8 * MIB)]
+)
+def test_a_stack_counts_as_far_as_it_was_used(start, mode, least, most):
+    process = start(build("deep_stack.c", "-fno-stack-clash-protection"), mode)
+    resource.prlimit(process.pid, resource.RLIMIT_STACK, (8 * MIB, 8 * MIB))
+    assert process.field("VmStk") > 7 * MIB
+    assert least < limit_named(report("why", process.pid), "rlimit-stack")["used"] < most
+    findings = report("overview", process.pid)["findings"]
+    assert ["rlimit-stack" in each["text"] for each in findings] == [True] * (mode == "used")

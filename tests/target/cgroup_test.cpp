@@ -60,6 +60,50 @@ TEST_F(Cgroup, BothVersionsSayWhatTheUseIs) {
   }
 }
 
+TEST_F(Cgroup, ThrottlingAndSwapHaveLimitsOfTheirOwn) {
+  write("/a/memory.high", "800\n");
+  write("/a/memory.current", "700\n");
+  write("/a/memory.stat", "active_file 30\ninactive_file 10\n");
+  write("/a/memory.swap.max", "max\n");
+  write("/a/b/memory.high", "max\n");
+  write("/a/b/memory.swap.max", "50\n");
+  write("/a/b/memory.swap.current", "20\n");
+  const CgroupPath path{mount, "/a/b", true};
+  EXPECT_EQ(tightestHighLimit(path).headroom(), 140);
+  EXPECT_EQ(tightestSwapLimit(path).headroom(), 30);
+}
+
+TEST_F(Cgroup, VersionOneLimitsRamAndSwapTogether) {
+  write("/memory.limit_in_bytes", "900\n");
+  write("/memory.usage_in_bytes", "500\n");
+  write("/memory.memsw.limit_in_bytes", "1000\n");
+  write("/memory.memsw.usage_in_bytes", "530\n");
+  const Gauge swap = tightestSwapLimit({mount, "", false});
+  EXPECT_EQ(std::pair(swap.max, swap.used), std::pair(100UL, 30UL));
+  write("/memory.memsw.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_FALSE(tightestSwapLimit({mount, "", false}).isLimited());
+}
+
+TEST_F(Cgroup, AnotherNamespaceIsReadThroughItsOwnMount) {
+  write("/self/mountinfo", "1 1 0:1 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n");
+  write("/7/cgroup", "0::/../app/job\n");
+  EXPECT_FALSE(CgroupPath::of(7, "memory", mount));
+  write("/7/mountinfo", "1 1 0:1 /../app /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n");
+  write("/7/root/sys/fs/cgroup/job/memory.max", "900\n");
+  write("/7/root/sys/fs/cgroup/job/memory.current", "500\n");
+  EXPECT_EQ(tightestCgroup(CgroupPath::of(7, "memory", mount).value()).value().headroom(), 400);
+}
+
+TEST_F(Cgroup, TheHostsTreeIsSearchedFromInsideANamespace) {
+  write("/self/mountinfo", "1 1 0:1 /../.. " + mount + "/host rw - cgroup2 cgroup2 rw\n");
+  write("/host/user/app/cgroup.threads", "17\n71\n");
+  write("/host/system/app/cgroup.threads", "6\n7\n");
+  write("/7/cgroup", "0::/../app\n");
+  EXPECT_EQ(CgroupPath::of(7, "memory", mount).value().group, "/system/app");
+  write("/7/cgroup", "0::/../../other/app\n");
+  EXPECT_EQ(CgroupPath::of(7, "memory", mount).value().group, "/other/app");
+}
+
 TEST_F(Cgroup, VersionOneHasNoWordForUnlimited) {
   write("/memory.limit_in_bytes", "9223372036854771712\n");
   write("/memory.usage_in_bytes", "4096\n");

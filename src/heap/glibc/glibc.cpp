@@ -229,7 +229,8 @@ class InstanceWalk {
                               region != nullptr &&
                               top.end.alignedUp(kPageBytes) == region->range.end;
       const RangeSet free = (RangeSet(std::move(runs[arena.zone])) & zoneOf(arena).memory) - fixed;
-      zoneOf(arena).trim = {kTrimCall, releasedByTrim(layout_, free, top, topShrinks)};
+      zoneOf(arena).trim = {kTrimCall, releasedByTrim(layout_, free, top, topShrinks),
+                            topShrinks ? top : Range()};
     }
   }
 

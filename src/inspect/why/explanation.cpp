@@ -32,7 +32,8 @@ std::string_view whatLimits(Cause cause) {
     case Cause::CommitLimit:
       return "Strict overcommit (vm.overcommit_memory = 2) limits what the whole machine has "
              "committed";
-    case Cause::Cgroup: return "Its cgroup limits what is resident, and kills to keep to that";
+    case Cause::Cgroup:
+      return "Its cgroup limits what is resident or swapped, and kills to keep to that";
     default:
       return "The machine's RAM and swap limit what is resident, and the OOM killer keeps to that";
   }

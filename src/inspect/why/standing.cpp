@@ -94,6 +94,14 @@ std::vector<std::string> inferFromLayout(const Target& target) {
 WhyReport answerWhy(const Target& target, std::optional<uint64_t> size, const JitCode& code) {
   WhyReport report{headerFor(target, {}), listLimits(target), largestOf(unmappedSpace(target))};
   if (size) report.request = judgeRequest(*size, target);
+  if (size && target.limits && report.request->wouldTouch == true &&
+      target.limits->groupHigh.refuses(*size)) {
+    report.warnings.push_back(
+        fmt::format("Touching all of it would pass its cgroup's memory.high of {}, above which the "
+                    "kernel slows "
+                    "the process down. Raise MemoryHigh= to avoid that.",
+                    formatBytes(target.limits->groupHigh.max)));
+  }
   if (target.image) report.death = describeDeath(target, code);
   if (target.occasion && !target.threads.empty()) {
     report.occasion = {*target.occasion, static_cast<uint64_t>(target.threads.front().id()),

@@ -141,6 +141,7 @@ void write(const MapReport& report, Page& page) {
         fmt::format("{} is in huge pages, which are resident whole however little of them is used.",
                     formatBytes(*total.huge)));
   }
+  if (const std::string locked = describeLocked(total); !locked.empty()) page.paragraph(locked);
   writeHeaps(report, page);
   if (report.jitCode) writeJitCode(*report.jitCode, page);
   if (page.presentation().listRegions) writeRegions(report, columns, page);

@@ -131,6 +131,13 @@ void writeCgroup(const CgroupReport& group, Page& page) {
               group.limit, page);
 }
 
+void writeThrottling(const OverviewReport& report, Page& page) {
+  const auto high = std::ranges::find(report.limits, "cgroup-high", &LimitReport::limit);
+  if (high == report.limits.end() || !high->max) return;
+  page.paragraph(fmt::format("Its cgroup is throttled above {} (memory.high), and uses {}.",
+                             formatBytes(*high->max), formatBytes(high->used)));
+}
+
 void writeWhatTheKernelSays(const OverviewReport& report, Page& page) {
   const Footprint& total = report.total;
   if (!total.resident) return page.title(report, formatBytes(total.reserved) + " reserved");
@@ -142,7 +149,9 @@ void writeWhatTheKernelSays(const OverviewReport& report, Page& page) {
       "{} is its own, and {} is files and shared memory.{}", formatBytes(own),
       formatBytes(*total.resident - own),
       swapped == 0 ? "" : fmt::format(" Another {} is swapped out.", formatBytes(swapped))));
+  if (const std::string locked = describeLocked(total); !locked.empty()) page.paragraph(locked);
   if (report.cgroup) writeCgroup(*report.cgroup, page);
+  writeThrottling(report, page);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ namespace memwalk::text {
 namespace {
 
 constexpr size_t kWidth = 80;
+constexpr size_t kLongestParagraph = 2000;
 
 std::string_view styleOf(Tone tone) {
   switch (tone) {
@@ -57,11 +58,11 @@ void Page::line(std::string_view printableText, Tone tone) {
 }
 
 void Page::wrap(std::string_view text, Tone tone, size_t indent, size_t hanging) {
-  const std::string safe = printable(text);
+  const std::string safe = shortened(printable(text), kLongestParagraph);
   std::string current(indent, ' ');
   bool fresh = true;
   for (std::string_view rest = safe; !rest.empty(); fresh = false) {
-    const std::string_view word = takeUntil(rest, ' ');
+    const std::string word = shortened(takeUntil(rest, ' '));
     if (!fresh && displayWidth(current) + 1 + displayWidth(word) > kWidth) {
       line(current, tone);
       current.assign(hanging, ' ');
@@ -84,7 +85,8 @@ void Page::advice(std::string_view text, std::string_view command) {
 }
 
 void Page::lines(const std::vector<std::string>& items, Tone tone) {
-  for (const std::string& item : items) line("  " + printable(item), tone);
+  for (const std::string& item : items)
+    line("  " + shortened(printable(item), kLongestParagraph), tone);
 }
 
 void Page::begin(const ReportHeader& header, std::string_view conclusion, Tone tone) {
@@ -136,7 +138,7 @@ void Page::table(const Table& table) {
   for (std::vector<std::string>& row : cells) {
     row.resize(widths.size());
     for (size_t column = 0; column < widths.size(); ++column) {
-      row[column] = lastPart(printable(row[column]), table.columns[column].widest);
+      row[column] = lastPart(shortened(printable(row[column])), table.columns[column].widest);
       widths[column] = std::max(widths[column], displayWidth(row[column]));
     }
   }
@@ -190,12 +192,25 @@ std::string describeFreePages(const HeapPages& pages) {
                     : pages.reclaimable >= pages.residentFree ? "all of it"
                                                               : formatBytes(*pages.reclaimable));
   }
+  if (pages.lockedFree != 0) {
+    text += fmt::format(" {} is locked in RAM, so it cannot be given back.",
+                        formatBytes(pages.lockedFree));
+  }
   if (pages.pinned >= pages.residentFree / 100) {
     text += fmt::format(" {} is pinned by {} ({}).", formatBytes(pages.pinned),
                         counted(pages.pinnedBy.blocks, "small live block"),
                         formatBytes(pages.pinnedBy.bytes));
   }
   return text;
+}
+
+std::string describeLocked(const Footprint& total) {
+  const uint64_t locked = total.locked.value_or(0);
+  if (locked < kMiB) return "";
+  return fmt::format(
+      "{} is locked in RAM by {}, and stays resident whether or not it is used.",
+      formatBytes(locked),
+      locked >= total.resident.value_or(0) / 10 * 9 ? "mlockall" : "mlock or mlockall");
 }
 
 std::string describe(Tally tally) {

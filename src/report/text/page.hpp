@@ -85,6 +85,8 @@ std::string describe(Tally tally);
 std::string describeManaged(uint64_t managed, uint64_t used);
 // What of a heap's free memory is resident, and why. Empty if that is too little to matter.
 std::string describeFreePages(const HeapPages& pages);
+// Empty if too little is locked to matter.
+std::string describeLocked(const Footprint& total);
 
 void writeRetainers(const HeapReport& report, Page& page);
 

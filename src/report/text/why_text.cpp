@@ -192,6 +192,15 @@ void writeLimits(const WhyReport& report, Page& page) {
                    fmt::format("The largest free gap is {}.", formatBytes(*report.largestGap)));
 }
 
+void writeLockedMemory(const WhyReport& report, Page& page) {
+  const auto locked = std::ranges::find(report.limits, "rlimit-memlock", &LimitReport::limit);
+  if (locked == report.limits.end() || locked->used < kMiB) return;
+  page.paragraph(fmt::format(
+      "{} is locked in RAM by mlock or mlockall. After mlockall(MCL_FUTURE), each new mapping is "
+      "locked too: it becomes resident at once{}.",
+      formatBytes(locked->used), locked->max ? ", and counts against rlimit-memlock" : ""));
+}
+
 // The latest, as a loop that fails leaves many alike.
 void writeRecordedFailures(const WhyReport& report, Page& page) {
   constexpr size_t kUsualRecorded = 3;
@@ -239,6 +248,7 @@ void write(const WhyReport& report, Page& page) {
   }
   writeRecordedFailures(report, page);
   writeLimits(report, page);
+  writeLockedMemory(report, page);
   for (const std::string& inference : report.inferences) page.paragraph("Inferred: " + inference);
   page.end(report);
 }

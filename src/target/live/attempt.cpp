@@ -119,6 +119,7 @@ Target Attempt::run() {
   if (timeLeft() < 0ns && !isFrozen_)
     target_.caveats.warn("The pause overran --max-pause, in a step that cannot be cut short.");
   if (options_.detail == Detail::Smaps) addLimits(task_, target_);
+  if (options_.detail == Detail::Maps || pause_.fork) markLockedRegions(task_, target_.regions);
   ImageCopier::assemble(task_, copiers_, target_);
   findSleepersThreadPointers(target_);
   return std::move(target_);

@@ -1,5 +1,8 @@
 #include "target/live/cgroup.hpp"
 
+#include <filesystem>
+#include <utility>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -12,25 +15,121 @@ bool lists(std::string_view commaList, std::string_view controller) {
   return fmt::format(",{},", commaList).find(fmt::format(",{},", controller)) != std::string::npos;
 }
 
-std::optional<CgroupPath> findMount(std::string_view group, std::string_view controller,
-                                    std::string_view mounts) {
-  const bool unified = controller.empty();
+constexpr uint64_t kNoCgroupLimit = uint64_t{1} << 62;  // version 1 has no word for it
+
+// A process's group in one hierarchy. Its path begins with /.. if it lies outside our namespace.
+struct Membership {
+  std::string_view group;
+  bool unified;
+};
+
+struct CgroupMount {
+  std::string_view root;  // a path of the same kind
+  std::string_view directory;
+};
+
+std::optional<Membership> findMembership(std::string_view text, std::string_view controller) {
+  std::optional<Membership> unified;
+  while (!text.empty()) {
+    std::string_view line = takeUntil(text, '\n');
+    takeUntil(line, ':');
+    const std::string_view controllers = takeUntil(line, ':');
+    if (line == "/") line = "";
+    if (lists(controllers, controller)) return Membership{line, false};
+    if (controllers.empty()) unified = {line, true};
+  }
+  return unified;
+}
+
+std::vector<CgroupMount> listCgroupMounts(std::string_view mounts, bool unified,
+                                          std::string_view controller) {
+  std::vector<CgroupMount> found;
   while (!mounts.empty()) {
     std::string_view line = takeUntil(mounts, '\n');
     for (int skipped = 0; skipped < 3; ++skipped) takeUntil(line, ' ');
-    std::string_view root = takeUntil(line, ' ');
-    const std::string_view mount = takeUntil(line, ' ');
+    const std::string_view root = takeUntil(line, ' ');
+    const std::string_view directory = takeUntil(line, ' ');
     const std::string_view options = line.substr(line.rfind(' ') + 1);
-    const bool fits = line.find(unified ? " - cgroup2 " : " - cgroup ") != std::string_view::npos &&
-                      (unified || lists(options, controller));
-    if (root == "/") root = "";
-    // A container is often given only its own part of the tree.
-    if (fits && fmt::format("{}/", group).starts_with(fmt::format("{}/", root))) {
-      const std::string_view below = group.substr(root.size());
-      return CgroupPath{std::string(mount), std::string(below == "/" ? "" : below), unified};
+    if (line.find(unified ? " - cgroup2 " : " - cgroup ") != std::string_view::npos &&
+        (unified || lists(options, controller)))
+      found.push_back({root == "/" ? "" : root, directory});
+  }
+  return found;
+}
+
+// Removes each leading /.. from `path`, and returns how many there were.
+size_t takeParentSteps(std::string_view& path) {
+  size_t steps = 0;
+  for (; path == "/.." || path.starts_with("/../"); ++steps) path.remove_prefix(3);
+  return steps;
+}
+
+std::vector<std::string> groupsAtDepth(std::string_view mount, size_t depth) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> groups = {""};
+  for (; depth != 0; --depth) {
+    for (const std::string& parent : std::exchange(groups, {})) {
+      std::error_code error;
+      for (fs::directory_iterator entry(std::string(mount) + parent, error);
+           !error && entry != fs::directory_iterator(); entry.increment(error)) {
+        if (std::error_code ignored; entry->is_directory(ignored))
+          groups.push_back(parent + "/" + entry->path().filename().string());
+      }
+    }
+  }
+  return groups;
+}
+
+// A container may be given the host's tree. The paths then leave out the names of our own group's
+// ancestors, so each group at that depth is asked whether it has the task.
+std::optional<CgroupPath> searchAboveNamespace(Membership member,
+                                               const std::vector<CgroupMount>& mounts, pid_t task) {
+  const size_t ownSteps = takeParentSteps(member.group);
+  for (CgroupMount mount : mounts) {
+    const size_t steps = takeParentSteps(mount.root);
+    if (!mount.root.empty() || steps <= ownSteps) continue;
+    for (const std::string& ancestor : groupsAtDepth(mount.directory, steps - ownSteps)) {
+      CgroupPath path{std::string(mount.directory), ancestor + std::string(member.group),
+                      member.unified};
+      const std::string tasks =
+          "\n" + readFile(path.file(member.unified ? "cgroup.threads" : "tasks")).value_or("");
+      if (tasks.find(fmt::format("\n{}\n", task)) != std::string::npos) return path;
     }
   }
   return std::nullopt;
+}
+
+Gauge readGauge(const CgroupPath& path, const char* max, const char* used) {
+  const uint64_t limit = readNumber(path.file(max)).value_or(Gauge::kUnlimited);
+  return {limit >= kNoCgroupLimit ? Gauge::kUnlimited : limit,
+          readNumber(path.file(used)).value_or(0)};
+}
+
+Gauge readHighLimit(const CgroupPath& path) {
+  Gauge gauge = readGauge(path, "memory.high", "memory.current");
+  if (!gauge.isLimited()) return gauge;
+  const ProcFields statistics = ProcFields::read(path.file("memory.stat"));
+  for (const char* cache : {"active_file", "inactive_file"})
+    gauge.used -= std::min(gauge.used, statistics.number(cache).value_or(0));
+  return gauge;
+}
+
+// Version 1 limits RAM and swap together.
+Gauge readSwapLimit(const CgroupPath& path) {
+  if (path.unified) return readGauge(path, "memory.swap.max", "memory.swap.current");
+  const Gauge both = readGauge(path, "memory.memsw.limit_in_bytes", "memory.memsw.usage_in_bytes");
+  if (!both.isLimited()) return both;
+  const Gauge ram = readGauge(path, "memory.limit_in_bytes", "memory.usage_in_bytes");
+  return {both.max - std::min(both.max, ram.max), both.used - std::min(both.used, ram.used)};
+}
+
+Gauge tightestOfLineage(const CgroupPath& path, Gauge (*read)(const CgroupPath&)) {
+  Gauge tightest;
+  for (const CgroupPath& level : path.lineage()) {
+    const Gauge gauge = read(level);
+    if (gauge.isLimited() && gauge.headroom() < tightest.headroom()) tightest = gauge;
+  }
+  return tightest;
 }
 
 }  // namespace
@@ -39,8 +138,7 @@ std::optional<CgroupMemory> readCgroupMemory(const CgroupPath& path) {
   const std::string prefix = path.file("memory.");
   const auto limit = readNumber(prefix + (path.unified ? "max" : "limit_in_bytes"));
   const auto used = readNumber(prefix + (path.unified ? "current" : "usage_in_bytes"));
-  constexpr uint64_t kUnlimited = uint64_t{1} << 62;  // version 1 has no word for it
-  if (!limit || !used || *limit >= kUnlimited) return std::nullopt;
+  if (!limit || !used || *limit >= kNoCgroupLimit) return std::nullopt;
 
   const ProcFields statistics = ProcFields::read(prefix + "stat");
   const auto statistic = [&](std::string_view name) {
@@ -63,21 +161,33 @@ std::optional<CgroupMemory> readCgroupMemory(const CgroupPath& path) {
 
 std::optional<CgroupPath> CgroupPath::find(std::string_view membership, std::string_view mounts,
                                            std::string_view controller) {
-  std::optional<CgroupPath> unified;
-  while (!membership.empty()) {
-    std::string_view line = takeUntil(membership, '\n');
-    takeUntil(line, ':');
-    const std::string_view controllers = takeUntil(line, ':');
-    if (line.starts_with("/..")) continue;  // outside our cgroup namespace
-    if (lists(controllers, controller)) return findMount(line, controller, mounts);
-    if (controllers.empty()) unified = findMount(line, "", mounts);
+  const std::optional<Membership> member = findMembership(membership, controller);
+  if (!member) return std::nullopt;
+  for (const auto& [root, directory] : listCgroupMounts(mounts, member->unified, controller)) {
+    // A container is often given only its own part of the tree.
+    if (!fmt::format("{}/", member->group).starts_with(fmt::format("{}/", root))) continue;
+    std::string_view below = member->group.substr(root.size());
+    if (takeParentSteps(below) == 0)
+      return CgroupPath{std::string(directory), std::string(below), member->unified};
   }
-  return unified;
+  return std::nullopt;
 }
 
-std::optional<CgroupPath> CgroupPath::of(pid_t pid, std::string_view controller) {
-  return find(readFile(procPath(pid, "cgroup")).value_or(""),
-              readFile("/proc/self/mountinfo").value_or(""), controller);
+std::optional<CgroupPath> CgroupPath::of(pid_t pid, std::string_view controller,
+                                         const std::string& proc) {
+  const std::string process = fmt::format("{}/{}", proc, pid);
+  const std::string membership = readFile(process + "/cgroup").value_or("");
+  const std::optional<Membership> member = findMembership(membership, controller);
+  if (!member) return std::nullopt;
+  const std::string ours = readFile(proc + "/self/mountinfo").value_or("");
+  if (auto path = find(membership, ours, controller)) return path;
+  if (auto path =
+          searchAboveNamespace(*member, listCgroupMounts(ours, member->unified, controller), pid))
+    return path;
+  // The kernel words another's mounts in terms of our namespace too.
+  auto path = find(membership, readFile(process + "/mountinfo").value_or(""), controller);
+  if (path) path->mount.insert(0, process + "/root");
+  return path;
 }
 
 std::optional<CgroupMemory> tightestCgroupOf(pid_t pid) {
@@ -104,13 +214,12 @@ std::optional<CgroupMemory> tightestCgroup(const CgroupPath& path) {
 }
 
 Gauge tightestTaskLimit(const CgroupPath& path) {
-  Gauge tightest;
-  for (const CgroupPath& level : path.lineage()) {
-    const Gauge tasks{readNumber(level.file("pids.max")).value_or(Gauge::kUnlimited),
-                      readNumber(level.file("pids.current")).value_or(0)};
-    if (tasks.isLimited() && tasks.headroom() < tightest.headroom()) tightest = tasks;
-  }
-  return tightest;
+  return tightestOfLineage(
+      path, [](const CgroupPath& level) { return readGauge(level, "pids.max", "pids.current"); });
 }
+
+Gauge tightestHighLimit(const CgroupPath& path) { return tightestOfLineage(path, readHighLimit); }
+
+Gauge tightestSwapLimit(const CgroupPath& path) { return tightestOfLineage(path, readSwapLimit); }
 
 }  // namespace memwalk

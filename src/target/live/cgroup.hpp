@@ -19,10 +19,13 @@ struct CgroupPath {
   std::string group;  // below the mount: empty, or beginning with a slash
   bool unified;       // version 2
 
-  // From the text of /proc/PID/cgroup and of our own mountinfo.
+  // From the text of /proc/PID/cgroup and of a mountinfo.
   static std::optional<CgroupPath> find(std::string_view membership, std::string_view mounts,
                                         std::string_view controller = "memory");
-  static std::optional<CgroupPath> of(pid_t pid, std::string_view controller = "memory");
+  // Looks among our own mounts, and then among those of the process, which may be in another cgroup
+  // namespace.
+  static std::optional<CgroupPath> of(pid_t pid, std::string_view controller = "memory",
+                                      const std::string& proc = "/proc");
 
   std::string file(const std::string& name) const { return mount + group + "/" + name; }
   // Itself, and then its ancestors.
@@ -36,5 +39,7 @@ std::optional<CgroupMemory> readCgroupMemory(const CgroupPath& path);
 std::optional<CgroupMemory> tightestCgroup(const CgroupPath& path);
 std::optional<CgroupMemory> tightestCgroupOf(pid_t pid);
 Gauge tightestTaskLimit(const CgroupPath& path);
+Gauge tightestHighLimit(const CgroupPath& path);
+Gauge tightestSwapLimit(const CgroupPath& path);
 
 }  // namespace memwalk

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/range_set.hpp"
 #include "base/text.hpp"
 
 namespace memwalk {
@@ -17,6 +18,7 @@ void readFlags(std::string_view flags, Region& region, RegionUse& use) {
     use.hugetlb |= flag == "ht";
     use.userFaults |= flag == "um" || flag == "uw" || flag == "ui";
     use.dontDump |= flag == "dd";
+    region.locked |= flag == "lo";
     region.hasDeviceFlags |= flag == "io" || flag == "pf";
   }
 }
@@ -140,6 +142,14 @@ std::vector<Region> parseMaps(std::string_view text) {
     if (kept) regions.push_back(std::move(*region));
   }
   return regions;
+}
+
+void markLockedRegions(pid_t task, std::vector<Region>& regions) {
+  if (ProcFields::statusOf(task).number("VmLck").value_or(0) == 0) return;
+  const std::vector<Region> flagged = parseMaps(readFile(procPath(task, "smaps")).value_or(""));
+  for (Region& region : regions) {
+    if (const Region* same = containing(flagged, region.range.start)) region.locked = same->locked;
+  }
 }
 
 }  // namespace memwalk

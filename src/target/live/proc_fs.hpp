@@ -54,4 +54,8 @@ std::optional<Region> parseRegion(std::string_view line);
 // All of maps, or of smaps, which also gives each region its `use`.
 std::vector<Region> parseMaps(std::string_view text);
 
+// Sets `locked` in regions that were read from maps. It reads smaps, which is too slow for a pause,
+// and only if the process has locked something.
+void markLockedRegions(pid_t task, std::vector<Region>& regions);
+
 }  // namespace memwalk

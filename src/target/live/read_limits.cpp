@@ -54,6 +54,8 @@ void readMachineLimits(const std::string& proc, bool isAdministrator, Limits& li
     limits.ram.max = bytes("MemTotal") + bytes("SwapTotal");
     limits.ram.used =
         limits.ram.max - std::min(limits.ram.max, bytes("MemAvailable") + bytes("SwapFree"));
+    limits.swap = {bytes("SwapTotal"),
+                   bytes("SwapTotal") - std::min(bytes("SwapTotal"), bytes("SwapFree"))};
   }
   limits.mappings.max = setting("vm/max_map_count").value_or(Gauge::kUnlimited);
   const std::string load = readFile(proc + "/loadavg").value_or("");
@@ -101,6 +103,10 @@ Limits readLimits(pid_t task, const Target& target) {
   limits.userTasks.used = countTasksOf(user);
   if (const std::optional<CgroupPath> group = CgroupPath::of(task, "pids"))
     limits.groupTasks = tightestTaskLimit(*group);
+  if (const std::optional<CgroupPath> group = CgroupPath::of(task)) {
+    limits.groupHigh = tightestHighLimit(*group);
+    limits.groupSwap = tightestSwapLimit(*group);
+  }
   limits.mappings.used = target.countMappings();
   readMachineLimits("/proc", has(CAP_SYS_ADMIN), limits);
   // A process that we do not trace will make its next request when we are gone.

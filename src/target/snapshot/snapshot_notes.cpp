@@ -121,6 +121,11 @@ void transfer(auto& note, uint64_t version, auto& target, auto& image) {
   });
   if (version < 2) return;
   note.list(target.sleepers, numbers);
+  for (auto& region : target.regions) numbers(region.locked);
+  if (auto& limits = target.limits) {
+    for (auto* gauge : {&limits->swap, &limits->groupHigh, &limits->groupSwap})
+      numbers(gauge->max, gauge->used);
+  }
 }
 
 uint64_t checksumOf(Bytes bytes) {
