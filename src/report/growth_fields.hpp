@@ -17,7 +17,8 @@ template <> inline constexpr auto kFields<GroupChange> = std::tuple(
     Field{"guessed", &GroupChange::guessed},
     Field{"before", &GroupChange::before},
     Field{"after", &GroupChange::after},
-    Field{"resident", &GroupChange::resident, Rule::OmitIfUnset});
+    Field{"resident", &GroupChange::resident, Rule::OmitIfUnset},
+    Field{"swapped", &GroupChange::swapped, Rule::OmitIfUnset});
 
 template <> inline constexpr auto kFields<DiffReport> = std::tuple(
     Field{"before", &DiffReport::before},
@@ -28,6 +29,8 @@ template <> inline constexpr auto kFields<DiffReport> = std::tuple(
     Field{"by", &DiffReport::by},
     Field{"lost_only", &DiffReport::lostOnly},
     Field{"total", &DiffReport::total},
+    Field{"resident", &DiffReport::resident},
+    Field{"swapped", &DiffReport::swapped},
     Field{"groups", &DiffReport::groups, Rule::CutByTop},
     Field{"outside", &DiffReport::outside, Rule::CutByTop});
 
@@ -41,7 +44,12 @@ template <> inline constexpr auto kFields<GroupTrend> = std::tuple(
     Field{"bytes_per_second", &GroupTrend::bytesPerSecond},
     Field{"limit", &GroupTrend::limit},
     Field{"seconds_to_limit", &GroupTrend::secondsToLimit},
-    Field{"recent", &GroupTrend::recent});
+    Field{"recent", &GroupTrend::recent},
+    Field{"measure", &GroupTrend::measure, Rule::OmitIfUnset},
+    Field{"resident", &GroupTrend::resident, Rule::OmitIfUnset},
+    Field{"swapped", &GroupTrend::swapped, Rule::OmitIfUnset},
+    Field{"regions_per_second", &GroupTrend::regionsPerSecond, Rule::OmitIfUnset},
+    Field{"recent_resident", &GroupTrend::recentResident, Rule::OmitIfUnset});
 
 template <> inline constexpr auto kFields<WatchReport> = extending(kFields<ReportHeader>,
     Field{"time", &WatchReport::time},

@@ -110,6 +110,66 @@ def test_watch_sees_a_leak_of_mappings(server):
     assert by_key(sample["outside"])["unknown"]["verdict"] == "growing"
 
 
+CREEPING = [("pool", "unknown"), ("block", "glibc heap, in use"), ("holes", "glibc heap, free")]
+
+
+@pytest.mark.parametrize("mode, key", CREEPING)
+def test_watch_sees_growth_that_is_in_no_new_block(start, scratch, mode, key):
+    def is_seen(sample):
+        return key in by_key(sample["outside"]) and sample["total"]["verdict"] == "growing"
+
+    with watching(start(build("creeping.c"), mode, "busy"), *QUICKLY) as watch:
+        sample = first_sample(
+            watch, lambda s: is_seen(s) and s["total"].get("measure") == "resident"
+        )
+    grown = by_key(sample["outside"])[key]
+    assert grown["verdict"] == "growing" and grown["bytes_per_second"] > 0
+    assert grown["recent_resident"][-1] == grown["resident"] + grown["swapped"]
+    assert grown["limit"] in ("oom-kill", "cgroup", "cgroup-high")
+    (scratch / "sample.json").write_text(json.dumps(sample))
+    assert "resident, and is growing" in " ".join(memwalk(scratch / "sample.json").stdout.split())
+
+
+def test_watch_by_mapping_sees_pages_being_touched(start):
+    with watching(start(build("creeping.c"), "pool", "busy"), "--by", "mapping", *QUICKLY) as watch:
+        first = first_sample(watch, lambda s: s["groups"][0].get("measure"))["groups"][0]
+    assert (first["key"], first["verdict"], first["measure"]) == ("unknown", "growing", "resident")
+    assert len(set(first["recent"])) == 1
+
+
+def test_a_leak_of_small_mappings_runs_out_of_mappings(start):
+    def leak_in(sample):
+        return by_key(sample["outside"]).get("/etc/passwd", {})
+
+    with watching(start(build("creeping.c"), "files", "busy"), *QUICKLY) as watch:
+        leak = leak_in(first_sample(watch, leak_in))
+    most = int(open("/proc/sys/vm/max_map_count").read())
+    assert leak["limit"] == "max-map-count"
+    assert leak["seconds_to_limit"] * leak["regions_per_second"] == pytest.approx(
+        most - leak["blocks"], abs=1000
+    )
+
+
+def test_an_idle_process_is_steady(server):
+    with watching(server(), *QUICKLY) as watch:
+        sample = first_sample(watch, lambda sample: sample["sample"] == 5)
+    assert sample["outside"] == [] and sample["total"]["bytes_per_second"] is None
+
+
+@pytest.mark.parametrize("mode, key", CREEPING)
+def test_diff_sees_growth_that_is_in_no_new_block(start, mode, key):
+    process = start(build("creeping.c"), mode)
+    process.await_idle()
+    before, resident = process.snapshot(), process.field("Rss", "smaps_rollup")
+    serve(process)
+    grown = process.field("Rss", "smaps_rollup") - resident
+    changes = report("diff", before, process.pid)
+    assert changes["resident"] == grown > 5 * MIB and changes["total"]["bytes"] < MIB / 10
+    first = changes["outside"][0]
+    assert (first["key"], first["resident"]) == (key, pytest.approx(grown, abs=MIB / 2))
+    assert "resident memory grew" in " ".join(memwalk("diff", before, process.pid).stdout.split())
+
+
 def test_pauses_stay_within_the_budget(server, scratch):
     path = scratch / "watch.json"
     memwalk("heap", server().pid, "-o", path)

@@ -28,18 +28,75 @@ CensusGroups keyed(const std::vector<Group>& groups) {
   return result;
 }
 
+MemoryUse memoryUseOf(const Footprint& footprint) {
+  return {.reserved = footprint.reserved,
+          .committed = footprint.committed,
+          .resident = footprint.resident,
+          .swapped = footprint.swapped,
+          .locked = footprint.locked};
+}
+
+MemoryUse memoryUseOfOwner(const OwnerReport& owner) {
+  MemoryUse use = memoryUseOf(owner);
+  // Shared memory that is mapped twice takes RAM once.
+  use.charged = owner.kind == "file" || owner.kind == "code" ? owner.anonymous
+                : owner.kind == "shared"                     ? owner.proportional
+                                                             : owner.resident;
+  accumulate(use.charged, owner.swapped);
+  return use;
+}
+
 CensusGroups mappingsOf(const MapReport& map, bool withHeaps) {
   CensusGroups groups;
+  std::map<std::string_view, uint64_t> regions;
+  for (const RegionReport& region : map.regions) ++regions[region.owner];
   for (const OwnerReport& owner : map.owners) {
     if (owner.heap && !withHeaps) continue;
-    groups[owner.owner].bytes += owner.reserved;
-    accumulate(groups[owner.owner].resident, owner.resident);
-    accumulate(groups[owner.owner].committed, owner.committed);
-  }
-  for (const RegionReport& region : map.regions) {
-    if (const auto group = groups.find(region.owner); group != groups.end()) ++group->second.blocks;
+    CensusEntry& entry = groups[owner.owner];
+    entry.bytes += owner.reserved;
+    entry.blocks = regions[owner.owner];
+    MemoryUse& use = entry.memory ? *entry.memory : entry.memory.emplace();
+    use += memoryUseOfOwner(owner);
+    // A zone's regions may be pieces of one of the kernel's mappings.
+    if (!owner.heap) use.regions = entry.blocks;
   }
   return groups;
+}
+
+// A heap can take more and more RAM while its blocks in use stay the same: its free space may grow,
+// or a large block may be written a little at a time.
+CensusGroups heapPartsOf(const MapReport& map) {
+  CensusGroups parts;
+  const auto add = [&](const std::string& key, Tally tally, MemoryUse use) -> CensusEntry& {
+    use.reserved = tally.bytes;
+    use.charged = use.resident;
+    accumulate(use.charged, use.swapped);
+    CensusEntry& entry = parts[key];
+    entry += tally;
+    accumulate(entry.memory, std::optional(use));
+    return entry;
+  };
+  for (const OwnerReport& owner : map.owners) {
+    if (!owner.heap) continue;
+    MemoryUse free;
+    MemoryUse used;
+    if (const std::optional<HeapPages>& pages = owner.heap->pages) {
+      const uint64_t swapped = owner.swapped.value_or(0);
+      free = {.resident = pages->residentFree, .swapped = pages->swappedFree};
+      used = {.resident = pages->residentUsed,
+              .swapped = swapped - std::min(swapped, pages->swappedFree)};
+    }
+    add(owner.heap->allocator + " heap, free", owner.heap->free, free);
+    add(owner.heap->allocator + " heap, in use", owner.heap->used, used).isAlsoInGroups = true;
+  }
+  return parts;
+}
+
+MemoryUse memoryUseOfProcess(const MapReport& map) {
+  MemoryUse use = memoryUseOf(map.total);
+  for (const OwnerReport& owner : map.owners)
+    accumulate(use.charged, memoryUseOfOwner(owner).charged);
+  return use;
 }
 
 std::optional<Census> censusOfMap(const MapReport& map, std::string_view by) {
@@ -47,6 +104,7 @@ std::optional<Census> censusOfMap(const MapReport& map, std::string_view by) {
   Census census{map};
   census.total = {map.regions.size(), map.total.reserved};
   census.groups = mappingsOf(map, true);
+  census.memory = memoryUseOfProcess(map);
   uint64_t listedBytes = 0;
   for (const RegionReport& region : map.regions) listedBytes += region.reserved;
   census.isCut = std::min(listedBytes, sumOfGroups(census.groups).bytes) < map.total.reserved;
@@ -119,7 +177,8 @@ Census countBlocks(const Subject& subject, const CensusQuestion& question) {
   Census census{{}, question.by};
   if (grouping.mappings) {
     for (Group& group : *grouping.mappings) group.key.insert(0, "mapped by ");
-    census.outside = keyed(*grouping.mappings);
+    CensusGroups& mapped = census.outside.emplace(keyed(*grouping.mappings));
+    for (auto& [key, entry] : mapped) entry.memory = MemoryUse{.reserved = entry.bytes};
   }
   if (!subject.isHeapUnknown()) {
     census.groups = keyed(grouping.groups);
@@ -131,6 +190,15 @@ Census countBlocks(const Subject& subject, const CensusQuestion& question) {
 }
 
 }  // namespace
+
+MemoryUse& MemoryUse::operator+=(const MemoryUse& other) {
+  for (const auto figure :
+       {&MemoryUse::reserved, &MemoryUse::committed, &MemoryUse::resident, &MemoryUse::swapped,
+        &MemoryUse::charged, &MemoryUse::locked, &MemoryUse::regions}) {
+    accumulate(this->*figure, other.*figure);
+  }
+  return *this;
+}
 
 std::vector<std::string> censusGroupingNames() {
   std::vector<std::string> names = groupingNames();
@@ -151,7 +219,11 @@ Census CensusQuestion::answer(const Subject& subject) const {
   MapReport map = answerMap(subject);
   std::optional<Census> ofMap = censusOfMap(map, by);
   Census census = ofMap ? std::move(*ofMap) : countBlocks(subject, *this);
-  if (by != kByMapping) addOutside(mappingsOf(map, false), census);
+  if (by != kByMapping) {
+    addOutside(mappingsOf(map, false), census);
+    addOutside(heapPartsOf(map), census);
+  }
+  census.memory.emplace(memoryUseOfProcess(map)).regions = subject.target.countMappings();
   census.owners = std::move(map.owners);
   census.by = by;
   return census;

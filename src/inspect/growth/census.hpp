@@ -10,12 +10,32 @@ namespace memwalk {
 // Those of the heap, and kByMapping.
 std::vector<std::string> censusGroupingNames();
 
+// What counts against each kind of limit. A figure that is not known is unset.
+struct MemoryUse {
+  using Figure = std::optional<uint64_t>;
+
+  Figure reserved;
+  Figure committed;
+  Figure resident;
+  Figure swapped;
+  Figure charged;  // resident or swapped, less the pages of files, which the kernel can drop
+  Figure locked;
+  Figure regions;
+
+  MemoryUse& operator+=(const MemoryUse& other);
+};
+
+// Whether resident and swapped bytes rose by clearly more than a rise in size would explain.
+inline bool outgrowsSize(double residentRise, double sizeRise) {
+  return residentRise > 1.5 * std::max(sizeRise, 0.0);
+}
+
 struct CensusEntry : Tally {
   bool guessed = false;
-  Tally lost;                        // where the census has looked for that
-  std::optional<uint64_t> resident;  // these two of a mapping
-  std::optional<uint64_t> committed;
+  Tally lost;                         // where the census has looked for that
   std::optional<uint64_t> requested;  // of a stack that was recorded
+  std::optional<MemoryUse> memory;    // of a mapping, of a part of a heap, or of the whole process
+  bool isAlsoInGroups = false;        // its bytes are, so it tells only of pages being touched
 };
 
 using CensusGroups = std::map<std::string, CensusEntry>;
@@ -27,7 +47,8 @@ struct Census : ReportHeader {
   std::optional<Tally> lost;
   CensusGroups groups;
   bool isCut = false;                   // by --top, so a group that is absent may not be empty
-  std::optional<CensusGroups> outside;  // the mappings that are no heap
+  std::optional<CensusGroups> outside;  // the mappings that are no heap, and the heaps' pages
+  std::optional<MemoryUse> memory;      // of the whole process
   std::vector<OwnerReport> owners;
 };
 

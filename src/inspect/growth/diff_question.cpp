@@ -44,19 +44,33 @@ void keepWhatIsRecorded(Census& side) {
   if (side.outside) reduce(*side.outside);
 }
 
+// `change` is of a group, or is the whole report.
+void addPageChanges(const std::optional<MemoryUse>& before, const std::optional<MemoryUse>& after,
+                    auto& change) {
+  if (!before || !after) return;
+  if (before->resident && after->resident)
+    change.resident = gain(*before->resident, *after->resident);
+  if (before->swapped && after->swapped) change.swapped = gain(*before->swapped, *after->swapped);
+}
+
 std::vector<GroupChange> listChanges(CensusGroups before, CensusGroups after) {
-  const CensusEntry absent{.resident = 0};
+  const CensusEntry absent{.memory = MemoryUse{.resident = 0, .swapped = 0}};
   for (const auto& [key, entry] : before) after.try_emplace(key, absent);
   std::vector<GroupChange> changes;
   for (const auto& [key, now] : after) {
     const CensusEntry& then = before.try_emplace(key, absent).first->second;
     GroupChange change{changeOf(then, now), key, then.guessed || now.guessed, then, now};
-    if (then.resident && now.resident) change.resident = gain(*then.resident, *now.resident);
-    if (change.before != change.after || change.resident.value_or(0) != 0)
-      changes.push_back(std::move(change));
+    addPageChanges(then.memory, now.memory, change);
+    const bool isWorthListing = then.isAlsoInGroups || now.isAlsoInGroups
+                                    ? outgrowsSize(static_cast<double>(change.residentAndSwapped()),
+                                                   static_cast<double>(change.bytes))
+                                    : change.before != change.after ||
+                                          change.resident.value_or(0) != 0 ||
+                                          change.swapped.value_or(0) != 0;
+    if (isWorthListing) changes.push_back(std::move(change));
   }
-  std::stable_sort(changes.begin(), changes.end(), [](const GroupChange& a, const GroupChange& b) {
-    return std::tie(a.bytes, a.resident) > std::tie(b.bytes, b.resident);
+  std::ranges::stable_sort(changes, std::greater(), [](const GroupChange& change) {
+    return std::pair(change.growth(), change.resident);
   });
   return changes;
 }
@@ -97,6 +111,7 @@ DiffReport answerDiff(Census before, Census after, const std::string& by) {
   }
   const Tally totalBefore = totalOf(before, "BEFORE");
   report.total = changeOf(totalBefore, totalOf(after, "AFTER"));
+  addPageChanges(before.memory, after.memory, report);
   addCaveats(before, "BEFORE", after, report);
   addCaveats(after, "AFTER", before, report);
   // A recording goes by the name of the executable, which the process's may differ from.

@@ -16,6 +16,14 @@ std::vector<LimitReport> currentLimits(pid_t pid) {
   return listLimits(outline);
 }
 
+// How much of the stack is in use shows only in smaps, which the pause has read anyway.
+void takeStackLimit(const Target& target, std::vector<LimitReport>& limits) {
+  for (const LimitReport& exact : listLimits(target)) {
+    if (exact.limit != nameOf(Cause::RlimitStack)) continue;
+    std::ranges::replace(limits, exact.limit, exact, &LimitReport::limit);
+  }
+}
+
 }  // namespace
 
 std::chrono::nanoseconds Pace::intervalAfter(std::chrono::nanoseconds pause) const {
@@ -65,18 +73,17 @@ void Sampler::addTrends(const Census& census, const std::vector<LimitReport>& li
   if (std::exchange(program_, census.target.program) != census.target.program) books_ = {};
   if (census.total) {
     const bool knowsLost = census.lost.has_value();
-    CensusEntry total{*census.total, false, census.lost.value_or(Tally())};
-    for (const auto& [key, entry] : census.groups) {
-      accumulate(total.resident, entry.resident);
-      accumulate(total.committed, entry.committed);
-    }
+    const CensusEntry total{*census.total, false, census.lost.value_or(Tally()), {}, census.memory};
     report.total =
         books_.total.record(report.elapsed, {{"total", total}}, knowsLost, limits).front();
     report.groups = books_.groups.record(report.elapsed, census.groups, knowsLost, limits);
   }
   if (census.outside) {
     report.outside = books_.outside.record(report.elapsed, *census.outside, false, limits);
-    std::erase_if(report.outside, [](const GroupTrend& trend) { return !trend.bytesPerSecond; });
+    std::erase_if(report.outside, [&](const GroupTrend& trend) {
+      return census.outside->at(trend.key).isAlsoInGroups ? trend.measure != measure::kResident
+                                                          : !trend.grows();
+    });
   }
 }
 
@@ -86,6 +93,7 @@ WatchSample Sampler::take() {
   const double now = inSeconds(std::chrono::system_clock::now().time_since_epoch());
   std::vector<LimitReport> limits = currentLimits(pid_);  // before our copy counts against them
   const std::shared_ptr<const Subject> subject = capture();
+  takeStackLimit(subject->target, limits);
   Census census = question_.answer(*subject);
   question_.by = census.by;
   std::optional<HeapReport> profile;

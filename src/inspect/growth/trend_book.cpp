@@ -9,22 +9,45 @@ constexpr size_t kMostTracks = 4096;
 constexpr size_t kMostAbsences = 16;
 constexpr size_t kRecentReadings = 8;
 
-// A mapping that is never touched takes no RAM, and a mere reservation is not committed.
-bool isBoundBy(const LimitReport& limit, const CensusEntry& entry) {
-  const auto is = [&](Cause cause) { return limit.limit == nameOf(cause); };
-  const auto isMost = [&](std::optional<uint64_t> part) {
-    return !part || *part >= entry.bytes / 2;
-  };
-  if (is(Cause::Cgroup) || is(Cause::OomKill)) return isMost(entry.resident);
-  if (is(Cause::RlimitData) || is(Cause::CommitLimit)) return isMost(entry.committed);
-  return is(Cause::RlimitAs) || is(Cause::AddressSpace);
+// Positions in a track's `memory`.
+enum TrackedFigure : size_t {
+  Reserved,
+  Committed,
+  InMemory,
+  Charged,
+  Locked,
+  Regions,
+  FigureCount
+};
+
+using FigureRates = std::array<double, FigureCount>;
+
+std::array<uint64_t, FigureCount> figuresOf(const MemoryUse& use) {
+  return {use.reserved.value_or(0),
+          use.committed.value_or(0),
+          use.resident.value_or(0) + use.swapped.value_or(0),
+          use.charged.value_or(0),
+          use.locked.value_or(0),
+          use.regions.value_or(0)};
 }
 
-void forecast(double rate, const CensusEntry& entry, const std::vector<LimitReport>& limits,
+// How fast a limit is being used up. Blocks in use count against every limit on bytes. But a
+// mapping that is never touched takes no RAM, and a mere reservation is not committed.
+double rateAgainst(const LimitReport& limit, double ofBlocks, const FigureRates& rates) {
+  const auto is = [&](Cause cause) { return limit.limit == nameOf(cause); };
+  if (is(Cause::Cgroup) || is(Cause::CgroupHigh) || is(Cause::OomKill))
+    return std::max(ofBlocks, rates[Charged]);
+  if (is(Cause::RlimitData) || is(Cause::CommitLimit)) return std::max(ofBlocks, rates[Committed]);
+  if (is(Cause::RlimitAs) || is(Cause::AddressSpace)) return std::max(ofBlocks, rates[Reserved]);
+  if (is(Cause::RlimitMemlock)) return rates[Locked];
+  return is(Cause::MaxMapCount) ? rates[Regions] : 0;
+}
+
+void forecast(double ofBlocks, const FigureRates& rates, const std::vector<LimitReport>& limits,
               GroupTrend& trend) {
-  trend.bytesPerSecond = rate;
   for (const LimitReport& limit : limits) {
-    if (!limit.max || !isBoundBy(limit, entry)) continue;
+    const double rate = rateAgainst(limit, ofBlocks, rates);
+    if (!limit.max || rate <= 0) continue;
     const double seconds = static_cast<double>(Gauge{*limit.max, limit.used}.headroom()) / rate;
     if (trend.secondsToLimit && *trend.secondsToLimit <= seconds) continue;
     trend.secondsToLimit = seconds;
@@ -32,29 +55,70 @@ void forecast(double rate, const CensusEntry& entry, const std::vector<LimitRepo
   }
 }
 
+std::vector<uint64_t> recentOf(const History& history) {
+  std::vector<uint64_t> recent;
+  const std::span<const Reading> readings = history.readings();
+  for (const Reading& reading : readings.last(std::min(readings.size(), kRecentReadings)))
+    recent.push_back(reading.low);
+  return recent;
+}
+
+// The rate that is shown is of the group's own bytes, unless its pages tell of more.
+FigureRates judgeMemory(const std::vector<History>& histories, const MemoryUse& use,
+                        GroupTrend& trend) {
+  trend.resident = use.resident;
+  trend.swapped = use.swapped;
+  FigureRates rates{};
+  if (histories.empty()) return rates;
+  for (size_t figure = 0; figure < FigureCount; ++figure)
+    rates.at(figure) = judgeGrowth(histories[figure].readings()).value_or(0);
+  if (use.resident) trend.recentResident = recentOf(histories[InMemory]);
+  if (rates[Regions] > 0) trend.regionsPerSecond = rates[Regions];
+  if (outgrowsSize(rates[InMemory], trend.bytesPerSecond.value_or(0))) {
+    trend.bytesPerSecond = rates[InMemory];
+    trend.measure = measure::kResident;
+  } else if (!trend.bytesPerSecond && rates[Reserved] > 0) {
+    trend.bytesPerSecond = rates[Reserved];
+    trend.measure = measure::kReserved;
+  }
+  return rates;
+}
+
 // A few lost blocks do not speak for a group that is mostly in use, unless they are its growth.
-void judge(const History& bytes, const History& lost, const CensusEntry& entry,
-           const std::vector<LimitReport>& limits, GroupTrend& trend) {
+void judge(const History& bytes, const History& lost, const std::vector<History>& memory,
+           const CensusEntry& entry, const std::vector<LimitReport>& limits, GroupTrend& trend) {
   const std::optional<double> rate = judgeGrowth(bytes.readings());
   const double lostRate = judgeGrowth(lost.readings()).value_or(0);
+  const double fastest = std::max(rate.value_or(0), lostRate);
+  if (fastest > 0) trend.bytesPerSecond = fastest;
+  const FigureRates rates =
+      entry.memory ? judgeMemory(memory, *entry.memory, trend) : FigureRates();
   const bool isMostlyLost = entry.lost.blocks != 0 && entry.lost.bytes >= entry.bytes / 2;
   if (isMostlyLost || lostRate > rate.value_or(0) / 2) {
     trend.verdict = verdict::kLost;
   } else if (rate) {
-    trend.verdict = *rate > 0 ? verdict::kGrowing : verdict::kSteady;
+    trend.verdict = trend.grows() ? verdict::kGrowing : verdict::kSteady;
   }
-  if (const double fastest = std::max(rate.value_or(0), lostRate); fastest > 0)
-    forecast(fastest, entry, limits, trend);
-  const std::span<const Reading> readings = bytes.readings();
-  for (const Reading& reading : readings.last(std::min(readings.size(), kRecentReadings)))
-    trend.recent.push_back(reading.low);
+  const bool isOfBlocks = !entry.memory || trend.lost;  // nothing of a mapping is ever lost
+  if (trend.grows()) forecast(isOfBlocks ? fastest : 0, rates, limits, trend);
+  trend.recent = recentOf(bytes);
 }
 
 auto urgencyOf(const GroupTrend& trend) {
-  return std::tuple(trend.bytesPerSecond, trend.verdict == verdict::kLost, trend.bytes);
+  return std::tuple(trend.bytesPerSecond, trend.regionsPerSecond, trend.verdict == verdict::kLost,
+                    trend.bytes);
 }
 
 }  // namespace
+
+void TrendBook::extend(Track& track, double time, const CensusEntry& entry, bool withMemory) {
+  track.bytes.add(time, entry.bytes);
+  track.lost.add(time, entry.lost.bytes);
+  if (!withMemory) return;
+  track.memory.resize(FigureCount);
+  for (size_t figure = 0; const uint64_t value : figuresOf(entry.memory.value_or(MemoryUse())))
+    track.memory[figure++].add(time, value);
+}
 
 // Where there are too many groups, the largest have the tracks.
 void TrendBook::admit(const CensusGroups& groups) {
@@ -84,13 +148,11 @@ void TrendBook::admit(const CensusGroups& groups) {
 std::vector<GroupTrend> TrendBook::record(double time, const CensusGroups& groups, bool knowsLost,
                                           const std::vector<LimitReport>& limits) {
   admit(groups);
-  const auto add = [&](Track& track, const CensusEntry& entry) {
-    track.bytes.add(time, entry.bytes);
-    track.lost.add(time, entry.lost.bytes);
-  };
-  add(blank_, {});
+  const bool withMemory = std::ranges::any_of(
+      groups, [](const auto& group) { return group.second.memory.has_value(); });
+  extend(blank_, time, {}, withMemory);
   for (auto& [key, track] : tracks_)
-    add(track, groups.contains(key) ? groups.at(key) : CensusEntry());
+    extend(track, time, groups.contains(key) ? groups.at(key) : CensusEntry(), withMemory);
 
   const Track untracked;
   std::vector<GroupTrend> trends;
@@ -98,7 +160,7 @@ std::vector<GroupTrend> TrendBook::record(double time, const CensusGroups& group
     GroupTrend& trend = trends.emplace_back(GroupTrend{entry, key, entry.guessed});
     if (knowsLost) trend.lost = entry.lost;
     const Track& track = tracks_.contains(key) ? tracks_.at(key) : untracked;
-    judge(track.bytes, track.lost, entry, limits, trend);
+    judge(track.bytes, track.lost, track.memory, entry, limits, trend);
   }
   std::ranges::stable_sort(trends, std::greater(), urgencyOf);
   return trends;

@@ -17,9 +17,11 @@ class TrendBook {
   struct Track {
     History bytes;
     History lost;
-    size_t absences = 0;  // in a row
+    std::vector<History> memory;  // one for each figure of a MemoryUse, if the groups have that
+    size_t absences = 0;          // in a row
   };
 
+  static void extend(Track& track, double time, const CensusEntry& entry, bool withMemory);
   void admit(const CensusGroups& groups);
 
   std::map<std::string, Track> tracks_;

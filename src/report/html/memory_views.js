@@ -136,7 +136,8 @@ function stacksSection(groups, bytes) {
 
 /** @param {MapReport} report */
 function describeTotal({ total }) {
-  const reserved = `${formatBytes(total.reserved)} reserved`;
+  const locked = total.locked ? `, ${formatBytes(total.locked)} locked in RAM` : "";
+  const reserved = `${formatBytes(total.reserved)} reserved${locked}`;
   return total.resident === null
     ? reserved
     : `${formatBytes(total.resident)} resident of ${reserved}`;
@@ -154,6 +155,9 @@ function overviewView(report) {
         card(isAlarming(finding) ? "alarm" : "caution", text, next)
       ),
       findings.length === 0 && report.lost && report.complete && card("", "Nothing stands out."),
+      ...report.suggestions
+        .filter(({ finding }) => finding === "lost")
+        .map(({ text, next }) => card("", text, next)),
       cgroup &&
         card(
           "",

@@ -47,6 +47,7 @@ interface Footprint {
   resident: number | null;
   dirty: number | null;
   swapped: number | null;
+  locked: number | null;
   dumped?: number;
 }
 
@@ -77,6 +78,7 @@ interface OverviewReport extends MapReport {
   lost: Tally | null;
   cgroup: { group: string; used: number; limit: number } | null;
   findings: { finding: string; text: string; next: string }[];
+  suggestions: { finding: string; text: string; next: string }[];
   pictures?: { page_maps: PageMap[]; retainers: Retainer[]; types: Group[]; stacks: Group[] };
 }
 
@@ -115,6 +117,8 @@ interface Change extends Tally {
   guessed: boolean;
   before: Tally;
   after: Tally;
+  resident?: number;
+  swapped?: number;
 }
 
 interface DiffReport extends Caveats {
@@ -125,6 +129,8 @@ interface DiffReport extends Caveats {
   total: Tally;
   groups: Change[];
   outside: Change[] | null;
+  resident: number | null;
+  swapped: number | null;
 }
 
 interface Limit {

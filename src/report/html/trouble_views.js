@@ -125,8 +125,19 @@ function signed(change, format) {
   return (change > 0 ? "+" : "") + format(change);
 }
 
+/** @param {Change | DiffReport} change */
+function residentAndSwapped({ resident, swapped }) {
+  return (resident || 0) + (swapped || 0);
+}
+
 /** @param {Change[]} changes @param {string} by */
 function changeTable(changes, by) {
+  const pagesColumn = {
+    title: "resident and swapped",
+    key: residentAndSwapped,
+    show: (/** @type {Change} */ change) => signed(residentAndSwapped(change), formatBytes),
+    style: "number",
+  };
   return table(changes, [
     { title: by, key: (change) => labelled(change.key, change.guessed) },
     {
@@ -141,6 +152,7 @@ function changeTable(changes, by) {
       show: (change) => signed(change.blocks, formatCount),
       style: "number",
     },
+    ...(changes.some(residentAndSwapped) ? [pagesColumn] : []),
     bytesColumn("before", (change) => change.before.bytes),
     bytesColumn("after", (change) => change.after.bytes),
     shareColumn(
@@ -152,7 +164,9 @@ function changeTable(changes, by) {
 }
 
 /** @param {DiffReport} report @returns {View} */
-function diffView({ total, groups, outside, by, lost_only }) {
+function diffView(report) {
+  const { total, groups, outside, by, lost_only } = report;
+  const inMemory = residentAndSwapped(report);
   const what = lost_only ? "What is lost" : by === "mapping" ? "What is reserved" : "The heap";
   const how = total.bytes > 0 ? "grew" : "shrank";
   const [most] = groups;
@@ -162,6 +176,8 @@ function diffView({ total, groups, outside, by, lost_only }) {
         ? `${what} is the same size`
         : `${what} ${how} by ${formatBytes(Math.abs(total.bytes))}`,
     parts: [
+      inMemory >= 256 * 1024 &&
+        card("caution", `Its resident and swapped memory grew by ${formatBytes(inMemory)}.`),
       most &&
         most.bytes > 0 &&
         card(
@@ -176,7 +192,7 @@ function diffView({ total, groups, outside, by, lost_only }) {
         ),
       outside &&
         outside.length > 0 &&
-        section("Outside the heaps", "", changeTable(outside, "mapping")),
+        section("Outside the heaps' blocks", "", changeTable(outside, "mapping")),
     ],
   };
 }

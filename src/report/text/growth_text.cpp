@@ -36,6 +36,16 @@ std::string sidesOf(const DiffReport& report) {
   return before == after ? before : fmt::format("{} to {}", before, after);
 }
 
+constexpr auto kWorthMention = static_cast<int64_t>(256 * kKiB);
+
+std::string describePageGrowth(const DiffReport& report) {
+  const int64_t growth = addChanges(report.resident, report.swapped);
+  if (growth < kWorthMention) return "";
+  return fmt::format(" Its {} memory grew by {}.",
+                     report.swapped.value_or(0) == 0 ? "resident" : "resident and swapped",
+                     formatBytes(growth));
+}
+
 std::string describeChange(const DiffReport& report) {
   const char* const what = report.lostOnly           ? "what is lost"
                            : report.by == kByMapping ? "the address space"
@@ -48,7 +58,7 @@ std::string describeChange(const DiffReport& report) {
 // The greatest changes either way, in their order.
 std::vector<GroupChange> greatestChanges(std::span<const GroupChange> groups, size_t count) {
   const auto weight = [](const GroupChange& group) {
-    return std::abs(static_cast<double>(group.bytes));
+    return std::abs(static_cast<double>(group.growth()));
   };
   size_t first = 0;
   size_t last = groups.size();
@@ -67,20 +77,25 @@ std::vector<GroupChange> greatestChanges(std::span<const GroupChange> groups, si
 void writeChanges(std::span<const GroupChange> groups, std::string_view by, size_t usual,
                   Page& page) {
   const bool ofMappings = by == kByMapping;
+  const bool anySwapped = std::ranges::any_of(
+      groups, [](const GroupChange& group) { return group.swapped.value_or(0) != 0; });
   Table table{{{ofMappings ? "reserved" : "bytes"},
                {ofMappings ? "regions" : "blocks"},
                {"now"},
                {ofMappings ? "resident" : ""},
+               {anySwapped ? "swapped" : ""},
                left(std::string(by))}};
   const auto shown = greatestChanges(groups, page.shown(groups.size(), usual));
   for (const GroupChange& group : shown) {
     table.rows.push_back({withSign(group.bytes, formatBytes), withSign(group.blocks, formatCount),
                           formatBytes(group.after.bytes),
                           group.resident ? withSign(*group.resident, formatBytes) : "",
+                          anySwapped ? withSign(group.swapped.value_or(0), formatBytes) : "",
                           groupLabel(group, by)});
   }
   if (shown.size() < groups.size())
-    table.rows.push_back({"", "", "", "", counted(groups.size() - shown.size(), "smaller change")});
+    table.rows.push_back(
+        {"", "", "", "", "", counted(groups.size() - shown.size(), "smaller change")});
   page.table(table);
   if (hasGuess(shown)) page.explainGuesses();
 }
@@ -102,10 +117,14 @@ std::string roughly(double seconds) {
 
 std::string rateOf(const GroupTrend& trend) {
   constexpr double kFastest = 1e15;
+  if (!trend.bytesPerSecond && trend.regionsPerSecond)
+    return fmt::format("+{:.0f} regions/min",
+                       std::clamp(*trend.regionsPerSecond * 60, 1.0, kFastest));
   if (!trend.bytesPerSecond) return "";
   const double rate = std::clamp(*trend.bytesPerSecond, 0.0, kFastest);
   const TimeUnit unit = kTimeUnits.at(rate >= kKiB ? 0 : rate >= 1 ? 1 : 2);
-  return fmt::format("+{}/{}", formatBytes(static_cast<uint64_t>(rate * unit.seconds)), unit.name);
+  return fmt::format("+{}/{}{}", formatBytes(static_cast<uint64_t>(rate * unit.seconds)), unit.name,
+                     trend.measure ? " " + *trend.measure : "");
 }
 
 std::string sparkline(std::span<const uint64_t> values) {
@@ -125,6 +144,7 @@ void writeTrends(std::span<const GroupTrend> groups, std::string_view by, size_t
                  Page& page) {
   Table table{{left("verdict"),
                {by == kByMapping ? "reserved" : "bytes"},
+               {by == kByMapping ? "resident" : ""},
                left("trend"),
                {"rate"},
                left(std::string(by))}};
@@ -132,8 +152,11 @@ void writeTrends(std::span<const GroupTrend> groups, std::string_view by, size_t
   for (const GroupTrend& group : shown) {
     const uint64_t lost = group.lost.value_or(Tally()).bytes;
     const bool isPartlyLost = lost != 0 && lost != group.bytes;
+    const bool isByPages = group.measure == measure::kResident && group.recentResident;
     table.rows.push_back({group.verdict.value_or("-"), formatBytes(group.bytes),
-                          sparkline(group.recent), rateOf(group),
+                          group.resident ? formatBytes(*group.resident) : "",
+                          sparkline(isByPages ? *group.recentResident : group.recent),
+                          rateOf(group),
                           groupLabel(group, by) +
                               (isPartlyLost ? fmt::format(" ({} lost)", formatBytes(lost)) : "")});
   }
@@ -141,7 +164,7 @@ void writeTrends(std::span<const GroupTrend> groups, std::string_view by, size_t
   for (const GroupTrend& group : groups.subspan(shown.size())) rest += group;
   if (shown.size() < groups.size()) {
     table.rows.push_back(
-        {"", formatBytes(rest.bytes), "", "", counted(groups.size() - shown.size(), "other")});
+        {"", formatBytes(rest.bytes), "", "", "", counted(groups.size() - shown.size(), "other")});
   }
   page.table(table);
   if (hasGuess(shown)) page.explainGuesses();
@@ -153,7 +176,11 @@ std::string describeTrend(const WatchReport& report) {
   std::string text = formatBytes(total.bytes) + (report.by == kByMapping ? " mapped" : " in use");
   if (total.lost && total.lost->blocks != 0)
     text += fmt::format(", {} of it lost", formatBytes(total.lost->bytes));
-  if (total.bytesPerSecond) return fmt::format("{}, growing at {}.", text, rateOf(total).substr(1));
+  if (total.measure && total.resident) {
+    return fmt::format("{}. The process has {} resident, and is growing at {}.", text,
+                       formatBytes(*total.resident), rateOf(total).substr(1));
+  }
+  if (total.grows()) return fmt::format("{}, growing at {}.", text, rateOf(total).substr(1));
   return text + (total.verdict ? "." : ". It is too early to tell what grows.");
 }
 
@@ -183,15 +210,12 @@ std::string describePace(const WatchReport& report) {
 }  // namespace
 
 void write(const DiffReport& report, Page& page) {
-  page.begin(sidesOf(report), report, describeChange(report));
+  page.begin(sidesOf(report), report, describeChange(report) + describePageGrowth(report));
   writeChanges(report.groups, report.by, kUsualGrowthRows, page);
   std::vector<GroupChange> grown = report.outside.value_or(std::vector<GroupChange>());
-  std::erase_if(grown, [](const GroupChange& group) {
-    constexpr auto kWorthMention = static_cast<int64_t>(256 * kKiB);
-    return std::max(group.bytes, group.resident.value_or(0)) < kWorthMention;
-  });
+  std::erase_if(grown, [](const GroupChange& group) { return group.growth() < kWorthMention; });
   if (!grown.empty()) {
-    page.paragraph("Outside the heaps, these grew:");
+    page.paragraph("Outside the heaps' blocks, these grew:");
     writeChanges(grown, kByMapping, kUsualOutsideRows, page);
   }
   page.end({{}, report.complete, report.warnings, report.pauseNanoseconds});
@@ -201,7 +225,7 @@ void write(const WatchReport& report, Page& page) {
   page.begin(report, describeTrend(report));
   writeTrends(report.groups, report.by, kUsualGrowthRows, page);
   if (!report.outside.empty()) {
-    page.paragraph("Outside the heaps:");
+    page.paragraph("Outside the heaps' blocks:");
     writeTrends(report.outside, kByMapping, kUsualOutsideRows, page);
   }
   writeForecast(report, page);
