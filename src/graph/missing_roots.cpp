@@ -12,7 +12,7 @@ namespace {
 RangeSet secretMemoryOf(const Target& target) {
   std::vector<Range> ranges;
   for (const Region& region : target.regions) {
-    if (region.isSecret() && region.writable) ranges.push_back(region.range);
+    if (region.isSecret()) ranges.push_back(region.range);
   }
   return RangeSet(std::move(ranges));
 }

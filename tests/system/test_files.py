@@ -38,7 +38,7 @@ PRECIOUS = {
     "edited.supp": b"# definite: 24 B in 1 block\nsize:24\n# Ours\ntype:Session\n",
     "perf-1.map": b"1000 20 first\n",
     "app.jit": JIT_LOG.read_bytes(),
-    "snapshot.zst": (SAMPLES / "snapshot-1.zst").read_bytes(),
+    "snapshot": (SAMPLES / "snapshot-1.zst").read_bytes(),
 }
 
 

@@ -37,7 +37,7 @@ def test_locking_fills_the_stacks_of_joined_threads(start, root):
     assert "Locking" in finding["text"] and "joined" in finding["text"]
 
 
-@pytest.mark.parametrize("source", ["pid", "snapshot", "core"])
+@pytest.mark.parametrize("source", ["pid", "snapshot", "core", "gcore"])
 @pytest.mark.parametrize("mode", ["empty", "holds"])
 def test_secret_memory_matters_only_if_something_seems_lost(start, source, mode):
     process = start(build("secret_memory.c"), mode)

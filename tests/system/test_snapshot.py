@@ -119,7 +119,7 @@ def test_damaged_and_future_snapshots(start, scratch):
     whole = snapshot.read_bytes()
     note = whole.index(b"MEMWALK\0") + 8
 
-    snapshot.write_bytes(whole[:note] + b"\x02" + whole[note + 1 :])
+    snapshot.write_bytes(whole[:note] + b"\x7f" + whole[note + 1 :])
     assert "newer memwalk" in refusal("heap", snapshot)
     snapshot.write_bytes(whole[: note + 20] + b"junk" + whole[note + 24 :])
     answer = report("heap", snapshot)
