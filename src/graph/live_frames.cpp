@@ -29,24 +29,12 @@ void appendVectorRegisters(const Thread& thread, std::vector<std::byte>& words) 
                     std::back_inserter(words));
 }
 
-// malloc and stdio may wait for such a lock with a block in hand.
+// malloc and stdio may wait for one of libc's own locks with a block in hand.
 bool awaitsInternalLock(const Thread& thread) {
   constexpr uint32_t kContended = 2;
   const std::array<uint64_t, 6> arguments = thread.syscallArguments();
   return static_cast<uint32_t>(arguments[1]) == FUTEX_WAIT_PRIVATE &&
          static_cast<uint32_t>(arguments[2]) == kContended;
-}
-
-// What follows the terminator of a string in a buffer. Nothing if the buffer holds no string.
-Range pastText(Range buffer, const Target& target) {
-  const Image& image = *target.image;
-  const std::string_view text = cString(image.view(buffer));
-  const bool isText = !text.empty() && std::ranges::all_of(text, [](unsigned char each) {
-    return each >= ' ' || each == '\n' || each == '\t';
-  });
-  // A pointer's six bytes can pass for text.
-  const bool mayBePointer = target.regionAt(image.pointer(buffer.start)) != nullptr;
-  return isText && !mayBePointer ? Range{buffer.start + text.size(), buffer.end} : Range();
 }
 
 }  // namespace
@@ -110,19 +98,18 @@ void LiveFrames::skipWaitingFrames(const Thread& thread, Range stack, Words& wor
   }
 }
 
-std::vector<Range> LiveFrames::findUnwrittenArrays(const Thread& thread) {
-  std::vector<Range> unwritten;
+std::vector<PlainArray> LiveFrames::findPlainArrays(const Thread& thread) {
+  std::vector<PlainArray> arrays;
   const std::vector<FrameState> frames =
       unwinder().frames(thread, [](const FrameState& /*frame*/) { return true; });
   for (size_t i = 0; i + 1 < frames.size(); ++i) {
     const Range frame{frames[i].stackPointer, frames[i + 1].stackPointer};
     if (frame.empty() || isInLibc(frames[i].code) || !hasHeapPointer(frame)) continue;
-    for (const auto& [range, isOfCharacters] : unwinder().localArrays(frames[i], frame.end)) {
-      if (frame.contains(range))
-        unwritten.push_back(isOfCharacters ? pastText(range, target_) : range);
+    for (const Range range : unwinder().localArrays(frames[i], frame.end)) {
+      if (frame.contains(range)) arrays.push_back({range, frames[i + 1].code});
     }
   }
-  return unwritten;
+  return arrays;
 }
 
 LiveFrames::Words LiveFrames::of(const Thread& thread, Range stack) {
@@ -150,7 +137,7 @@ LiveFrames::Words LiveFrames::of(const Thread& thread, Range stack) {
   // Reading debug information would slow down a look at a running process.
   if (isOnStack && target_.source == Target::Source::Command &&
       hasHeapPointer({words.lowest, stack.end}))
-    words.unwritten = findUnwrittenArrays(thread);
+    words.plainArrays = findPlainArrays(thread);
   return words;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "heap/block_index.hpp"
+#include "graph/roots.hpp"
 #include "stacks/unwinder.hpp"
 
 namespace memwalk {
@@ -10,8 +10,8 @@ namespace memwalk {
 class LiveFrames {
  public:
   struct Words {
-    Address lowest;                // all below it is dead
-    std::vector<Range> unwritten;  // and so are these
+    Address lowest;  // all below it is dead
+    std::vector<PlainArray> plainArrays;
     std::vector<std::byte> registers;
   };
 
@@ -26,7 +26,7 @@ class LiveFrames {
   bool isInLibc(Address code) const;
   std::optional<Address> aboveExitFrames(const Thread& thread) const;
   void skipWaitingFrames(const Thread& thread, Range stack, Words& words);
-  std::vector<Range> findUnwrittenArrays(const Thread& thread);
+  std::vector<PlainArray> findPlainArrays(const Thread& thread);
 
   const Target& target_;
   const BlockIndex& index_;

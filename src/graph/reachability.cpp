@@ -336,21 +336,40 @@ class LeakScan {
     }
   }
 
+  bool isFromOutsideCall(const Pointer& pointer, Address callSite) const {
+    const auto allocation =
+        findAllocation(stacks_, *pointer.span, pointer.span->blocks.blockAt(pointer.address).start);
+    return allocation && stacks_->isKnownToLack(allocation->stack, callSite);
+  }
+
   // malloc leaves pointers to chunk headers all over stacks and registers. They look like pointers
   // to the last word of the block before, and must not make a lost block possibly lost.
   void markFromThreads(const Roots& roots) {
     Scanner threads(image_, index_);
     threads.push(Bytes(roots.registers));
-    pushRoots(roots.stacks, threads);
+    std::vector<Range> arrays;
+    for (const PlainArray& array : roots.plainArrays) arrays.push_back(array.range);
+    pushRoots(roots.stacks - RangeSet(std::move(arrays)), threads);
+    followFromThreads(threads, {});
+    for (const PlainArray& array : roots.plainArrays) {
+      pushRoots(RangeSet({array.range}), threads);
+      followFromThreads(threads, array.callSite);
+    }
+  }
+
+  // With a `callSite`, a block counts only if it may have been allocated during that call.
+  void followFromThreads(Scanner& threads, Address callSite) {
     while (!threads.pending().empty()) {
       const std::span<Pointer> pointers = withinRequests(threads.scanBatch());
       // A collector honours any pointer into an object from here, however it is configured.
       for (const Pointer& pointer : pointers) {
         if (pointer.span->traits.collected && pointer.isInBlock()) keep(pointer.address);
       }
-      const auto end = std::remove_if(
-          pointers.begin(), pointers.end(),
-          [&](const Pointer& pointer) { return pointer.mayBeNextHeader(image_.wordBytes()); });
+      const auto end =
+          std::remove_if(pointers.begin(), pointers.end(), [&](const Pointer& pointer) {
+            return pointer.mayBeNextHeader(image_.wordBytes()) ||
+                   (callSite && isFromOutsideCall(pointer, callSite));
+          });
       reach({pointers.begin(), end}, scanner_);
     }
   }

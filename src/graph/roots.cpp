@@ -156,7 +156,7 @@ StackParts addThreads(const Target& target, const Heap& heap, Roots& roots) {
       roots.blocks.push_back({thread.syscallArguments().front()});
     parts.live.push_back({words.lowest, stack.end});
     parts.dead.push_back({stack.start, words.lowest});
-    std::ranges::copy(words.unwritten, std::back_inserter(parts.dead));
+    std::ranges::copy(words.plainArrays, std::back_inserter(roots.plainArrays));
   }
   return parts;
 }

@@ -1,5 +1,6 @@
 #include "graph/unseen_holders.hpp"
 
+#include <bit>
 #include <map>
 #include <set>
 
@@ -9,7 +10,7 @@ namespace memwalk {
 namespace {
 
 struct BlockKind {
-  uint64_t bytes;
+  uint64_t sizeClass;
   uint32_t stack;
   Address firstWordInModule;  // a vtable or a type object
   unsigned pointerWords;      // a bit for each of its first words
@@ -17,12 +18,19 @@ struct BlockKind {
   auto operator<=>(const BlockKind&) const = default;
 };
 
+// Its leading bits, so that leaked strings of every length are of a few kinds.
+uint64_t sizeClassOf(uint64_t bytes) {
+  constexpr uint64_t kClassesInADoubling = 4;
+  return roundDown(bytes, std::max<uint64_t>(std::bit_floor(bytes) / kClassesInADoubling, 1));
+}
+
 BlockKind kindOfBlock(const Block& block, const Target& target, const BlockIndex& index,
                       const AllocationStacks* stacks) {
   constexpr uint64_t kWordsCompared = 4;
   const Image& image = *target.image;
   const auto allocation = findAllocation(stacks, *block.span, block.range.start);
-  BlockKind kind{.bytes = block.bytes, .stack = allocation ? allocation->stack : 0};
+  BlockKind kind{.sizeClass = sizeClassOf(block.bytes),
+                 .stack = allocation ? allocation->stack : 0};
   for (uint64_t i = 0; i < std::min(kWordsCompared, block.bytes / image.wordBytes()); ++i) {
     const Address word = image.pointer(block.range.start + i * image.wordBytes());
     const Region* region = i == 0 ? target.regionAt(word) : nullptr;

@@ -40,7 +40,7 @@ uint64_t UnseenPointers::count() const {
                                                           : inRegisters + inRings;
 }
 
-Caveats UnseenPointers::describe(uint64_t blocks) const {
+Caveats UnseenPointers::describe(uint64_t blocks, bool anyIsLost) const {
   Caveats caveats;
   if (blocks == 0) return caveats;
   std::string text =
@@ -53,7 +53,12 @@ Caveats UnseenPointers::describe(uint64_t blocks) const {
   if (inRings != 0) text += " The user_data of an io_uring request might, and cannot be read.";
   if (inEpoll)
     text += " The data of an epoll entry might. A core lacks that; memwalk snapshot keeps it.";
-  count() == KernelPointers::kAnyNumber ? caveats.incomplete(text) : caveats.warn(text);
+  if (blocks > count())
+    text += fmt::format(" At least {} of them are lost, but which is not known.",
+                        formatCount(blocks - count()));
+  const bool mayHideVerdict =
+      count() == KernelPointers::kAnyNumber || (blocks > count() && !anyIsLost);
+  mayHideVerdict ? caveats.incomplete(text) : caveats.warn(text);
   return caveats;
 }
 

@@ -14,9 +14,9 @@ struct UnseenPointers {
 
   // KernelPointers::kAnyNumber if there is no telling.
   uint64_t count() const;
-  // Says that `blocks` are possibly lost for this reason alone. If that may be every leak, the
-  // check is incomplete.
-  Caveats describe(uint64_t blocks) const;
+  // Says that `blocks` are possibly lost for this reason alone. If that may be every leak, or is
+  // sure to hide the only ones, the check is incomplete.
+  Caveats describe(uint64_t blocks, bool anyIsLost) const;
 };
 
 }  // namespace memwalk

@@ -63,8 +63,8 @@ LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& vis
   const bool anyIsLost = std::ranges::count(list.leaks(), LeakKind::Definite, &Leak::kind) != 0;
   Caveats caveats = describeMissingRoots(subject.target, subject.heap, anyIsLost);
   caveats.merge(roots.caveats);
-  caveats.merge(
-      roots.unseen.describe(std::ranges::count(list.leaks(), true, &Leak::mayBeHeldUnseen)));
+  caveats.merge(roots.unseen.describe(
+      std::ranges::count(list.leaks(), true, &Leak::mayBeHeldUnseen), anyIsLost));
   warnOfIdleRules(subject, suppressions, caveats);
 
   LeaksReport report{headerFor(subject, caveats)};

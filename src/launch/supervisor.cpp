@@ -17,6 +17,7 @@
 #include "launch/timed_wait.hpp"
 #include "launch/wait_keeper.hpp"
 #include "target/live/access.hpp"
+#include "target/live/calls/sandbox.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
 
@@ -77,8 +78,8 @@ class Supervisor {
     return wait_.until(nextTick, status);
   }
 
-  // A thread that gave us word goes on after those that the watcher interrupted. If it ended the
-  // process first, we could take the last stop of one of them for that interruption.
+  // A thread whose signal was for the watcher goes on after those that the watcher interrupted. If
+  // it ended the process first, we could take the last stop of one of them for that interruption.
   pid_t awaitChangeWhileHolding(int& status) {
     if (const pid_t id = waitpid(-1, &status, __WALL | WNOHANG); id != 0) {
       held_.erase(id);
@@ -167,6 +168,7 @@ int supervise(const std::vector<std::string>& arguments, Watcher& watcher) {
       PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
   if (watcher.followsChildren()) events |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
   if (watcher.trapsCalls()) events |= PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
+  if (watcher.trapsCalls()) expectOurFilterInCommands();
   if (!traceRequest(PTRACE_SEIZE, child.pid(), events)) failAccess(child.pid(), errno);
   Supervisor supervisor(child.pid(), watcher);
   watcher.onStart(child.pid());

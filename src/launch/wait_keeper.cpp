@@ -69,7 +69,7 @@ void WaitKeeper::resume(const Thread& stopped) {
 
   const Clock::time_point now = Clock::now();
   if (!wait) {
-    const std::optional<StopEffect> effect = effectOnCallOf(thread);
+    const std::optional<StopEffect> effect = effectOnCallOf(stopped);
     if (!effect || !effect->timeout) return;
     // This stop is one more switch. A wait that was not seen began after the last look.
     const bool wasSeen =

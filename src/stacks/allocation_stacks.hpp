@@ -25,6 +25,8 @@ class AllocationStacks {
   virtual std::optional<Allocation> allocationAt(Address block) const = 0;
   // Innermost first. The first is the allocator's entry point, such as malloc or _Znwm.
   virtual std::vector<Frame> framesOf(uint32_t stack) const = 0;
+  // The stack is whole, and does not pass through the call instruction that `callSite` lies in.
+  virtual bool isKnownToLack(uint32_t /*stack*/, Address /*callSite*/) const { return false; }
 };
 
 }  // namespace memwalk

@@ -42,8 +42,8 @@ bool readPlainType(Dwarf_Die* entry, Dwarf_Die& type) {
          dwarf_peel_type(&type, &type) == 0;
 }
 
-std::optional<LocalArray> asLocalArray(Dwarf_Die* variable, uint64_t code, Address frameBase,
-                                       unsigned wordBytes) {
+std::optional<Range> asLocalArray(Dwarf_Die* variable, uint64_t code, Address frameBase,
+                                  unsigned wordBytes) {
   Dwarf_Die array;
   Dwarf_Die element;
   Dwarf_Word bytes = 0;
@@ -60,7 +60,7 @@ std::optional<LocalArray> asLocalArray(Dwarf_Die* variable, uint64_t code, Addre
   if (!place || place->atom != DW_OP_fbreg ||
       (elementBytes >= wordBytes && encoding != DW_ATE_float))
     return std::nullopt;
-  return LocalArray{Range::sized(frameBase + place->number, bytes), elementBytes == 1};
+  return Range::sized(frameBase + place->number, bytes);
 }
 
 bool findUnit(Dwarf* dwarf, uint64_t code, Dwarf_Die& unit) {
@@ -75,8 +75,8 @@ bool findUnit(Dwarf* dwarf, uint64_t code, Dwarf_Die& unit) {
 
 }  // namespace
 
-std::vector<LocalArray> findLocalArrays(Dwarf* dwarf, uint64_t code, const FrameBases& bases,
-                                        unsigned wordBytes) {
+std::vector<Range> findLocalArrays(Dwarf* dwarf, uint64_t code, const FrameBases& bases,
+                                   unsigned wordBytes) {
   Dwarf_Die unit;
   Dwarf_Die* found = nullptr;
   if (!findUnit(dwarf, code, unit) || dwarf_getscopes(&unit, code, &found) <= 0) return {};
@@ -92,7 +92,7 @@ std::vector<LocalArray> findLocalArrays(Dwarf* dwarf, uint64_t code, const Frame
       function != scopes.end() ? frameBaseOf(&*function, code, bases, wordBytes) : std::nullopt;
   if (!base) return {};
 
-  std::vector<LocalArray> arrays;
+  std::vector<Range> arrays;
   for (Dwarf_Die& scope : std::span(scopes.begin(), function + 1)) {
     Dwarf_Die child;
     for (int more = dwarf_child(&scope, &child); more == 0;

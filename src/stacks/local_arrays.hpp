@@ -8,12 +8,6 @@ struct Dwarf;
 
 namespace memwalk {
 
-// An array on a stack whose elements are too narrow to be pointers, or are floating-point.
-struct LocalArray {
-  Range range;
-  bool isOfCharacters;  // a program may keep anything in one of these
-};
-
 // The registers from which a compiler locates a frame's variables.
 struct FrameBases {
   Address callersStackPointer;
@@ -21,8 +15,9 @@ struct FrameBases {
   Address framePointer;
 };
 
-// Those in scope at `code`, which is an address in the file of `dwarf`.
-std::vector<LocalArray> findLocalArrays(Dwarf* dwarf, uint64_t code, const FrameBases& bases,
-                                        unsigned wordBytes);
+// The arrays of characters, narrow integers or floating-point numbers that are in scope at `code`,
+// which is an address in the file of `dwarf`.
+std::vector<Range> findLocalArrays(Dwarf* dwarf, uint64_t code, const FrameBases& bases,
+                                   unsigned wordBytes);
 
 }  // namespace memwalk

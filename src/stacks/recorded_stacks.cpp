@@ -137,6 +137,14 @@ std::vector<Frame> RecordedStacks::framesOf(uint32_t stack) const {
   return frames;
 }
 
+bool RecordedStacks::isKnownToLack(uint32_t stack, Address callSite) const {
+  const std::optional<MemwalkRecordedStack> recorded = recording_.stack(stack);
+  return recorded && recorded->end == MEMWALK_STACK_WHOLE &&
+         std::ranges::none_of(recording_.sitesOf(*recorded), [&](uint32_t site) {
+           return addressOf(recording_.site(site).value_or(MemwalkRecordedSite())) == callSite;
+         });
+}
+
 // A site names its own module, so one that was unloaded is not taken for its successor.
 const std::vector<Frame>& RecordedStacks::framesAt(uint32_t site) const {
   const auto [known, isNew] = sites_.try_emplace(site);

@@ -23,6 +23,7 @@ class RecordedStacks final : public AllocationStacks {
   uint32_t stackOf(const Recording::Record& record) const;
   // They end at main.
   std::vector<Frame> framesOf(uint32_t stack) const override;
+  bool isKnownToLack(uint32_t stack, Address callSite) const override;
 
   // Up to now. Of a target that is a file, up to the last allocation.
   uint64_t ageNanoseconds(uint32_t time) const;

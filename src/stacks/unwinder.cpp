@@ -216,8 +216,7 @@ std::vector<FrameState> Unwinder::frames(const Thread& thread,
   return walk.frames;
 }
 
-std::vector<LocalArray> Unwinder::localArrays(const FrameState& frame,
-                                              Address callersStackPointer) {
+std::vector<Range> Unwinder::localArrays(const FrameState& frame, Address callersStackPointer) {
   Dwfl_Module* const handle = dwfl_addrmodule(state_->dwfl.get(), frame.code.value);
   Dwarf_Addr bias = 0;
   Dwarf* const dwarf = hasOwnDwarf(handle) ? safeDwarfOf(handle, bias) : nullptr;

@@ -41,7 +41,7 @@ class Unwinder {
   std::vector<FrameState> frames(const Thread& thread,
                                  const std::function<bool(const FrameState&)>& goesOn);
   // From the DWARF in its module's own file. No debug file is sought, as that may ask a server.
-  std::vector<LocalArray> localArrays(const FrameState& frame, Address callersStackPointer);
+  std::vector<Range> localArrays(const FrameState& frame, Address callersStackPointer);
   Frame describe(Address address);
   // Those that have a symbol, in address order and disjoint.
   std::vector<Variable> variablesOf(const Module& module);

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import select
+import signal
 import subprocess
 
 import pytest
@@ -192,3 +193,27 @@ def test_an_event_loop_waits_for_its_clone(start):
     for _ in range(3):
         report("leaks", "--fork", process.pid)
         assert process.children() == []
+
+
+@BITS
+@pytest.mark.parametrize("case", ["send", "recv", "handler", "sandbox"])
+def test_a_resumed_call_ends_as_it_would_have(flags, case):
+    command = [build("ended_early.c", *flags), case]
+    bare = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert memwalk("leaks", "--", *command).stdout == bare
+
+
+def test_a_sandbox_without_restart_syscall_survives(start):
+    process = start(build("ended_early.c"), "sandbox")
+    while process.popen.poll() is None:
+        memwalk("leaks", process.pid, status=None)
+    assert (process.popen.returncode, process.popen.stdout.read()) == (0, "0\n0\n")
+
+
+def test_an_ignored_signal_for_a_held_thread_cuts_no_sleeper_short(start):
+    process = start(build("transfers.c"), "stalled", "write", "send")
+    for _ in range(20):
+        with subprocess.Popen([MEMWALK, "leaks", str(process.pid)], stdout=subprocess.DEVNULL) as look:
+            wait_until(lambda: look.poll() is not None or process.field("TracerPid") != 0)
+            os.kill(process.pid, signal.SIGCHLD)
+    assert_all_whole(process)

@@ -49,13 +49,15 @@ static void* sleepBesideRingWorker(void* unused) {
 }
 
 NOINLINE static void exitUnderBuffers(int number) {
-  void* volatile kept = calloc(1, kKept);
   char line[256];
   int counts[64];
   counts[0] = snprintf(line, sizeof line, "{\"line\":%d}", number);
   escape(counts);
+  void* const kept = calloc(1, kKept);
+  memcpy(line + 128, &kept, sizeof kept);
   puts(line);
-  exit(kept == NULL);
+  scrub();
+  exit(0);
 }
 
 static void* inProgramTls(void* bytes) {

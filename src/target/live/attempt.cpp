@@ -120,6 +120,7 @@ Target Attempt::run() {
   if (timeLeft() < 0ns && !isFrozen_)
     target_.caveats.warn("The pause overran --max-pause, in a step that cannot be cut short.");
   if (options_.detail == Detail::Smaps) addLimits(task_, target_);
+  if (options_.detail == Detail::Maps || pause_.fork) markLockedRegions(task_, target_.regions);
   ImageCopier::assemble(task_, copiers_, target_);
   findSleepersThreadPointers(target_);
   return std::move(target_);
@@ -232,7 +233,8 @@ void Attempt::describe(bool willFork) {
   if (willFork && (needsSmapsInPause_ || !adoptEarlierUse(target_.regions, earlier))) {
     describeProcess(task_, Detail::Smaps, target_);
   }
-  // A process with more keeps its epoll sets for long, and listing them would lengthen the pause.
+  // Listing very many descriptors would lengthen the pause, and such a process keeps its epoll
+  // sets.
   constexpr size_t kMostDescriptorsListed = 256;
   if (descriptors_.allDescriptors <= kMostDescriptorsListed)
     descriptors_ = EventDescriptors::find(task_);

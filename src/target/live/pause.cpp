@@ -3,7 +3,7 @@
 #include <future>
 #include <thread>
 
-#include "target/live/tracer_thread.hpp"
+#include "target/live/proc_fs.hpp"
 
 namespace memwalk {
 namespace {
@@ -35,20 +35,15 @@ std::vector<Sleeper> findSleepersAtGoodMoment(pid_t pid, const Arch& arch) {
 }  // namespace
 
 Pause::Pause(pid_t pid, const Arch& arch, Duration longest, Duration& paused)
-    : sleepers_(findSleepersAtGoodMoment(pid, arch)), stopped_(pid, longest, paused) {
+    : pid_(pid), sleepers_(findSleepersAtGoodMoment(pid, arch)), stopped_(pid, longest, paused) {
   stopAllButSleepers();
 }
 
 void Pause::stopAllButSleepers() {
   const std::vector<pid_t> asleep = sleepers();
+  if (!stopped_.holdsAny() && ProcFields::statusOf(pid_).number("Threads") > asleep.size())
+    stopped_.guardTransfers(sleepers_);
   stopped_.stopAll({asleep.begin(), asleep.end()});
-  // The kernel keeps a signal that the process ignores if it is sent to a traced thread, and wakes
-  // another thread to take it. A transfer that this cuts short can be resumed only by a tracer.
-  if (!stopped_.holdsAny() || !isOnTracerThread()) return;
-  for (const Sleeper& sleeper : sleepers_) {
-    if (sleeper.effect.transfer == StopEffect::Transfer::Resumable)
-      stopped_.guard(sleeper.thread.id());
-  }
 }
 
 std::vector<Thread> Pause::threads() const {

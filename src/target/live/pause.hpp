@@ -45,6 +45,7 @@ class Pause {
   std::vector<pid_t> forgetWoken(bool (Sleeper::*isStillAsleep)() const);
   void stopWoken(const std::vector<pid_t>& woken);
 
+  pid_t pid_;
   std::vector<Sleeper> sleepers_;
   StoppedProcess stopped_;
 };

@@ -12,6 +12,7 @@
 #include "target/live/calls/call_repair.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
+#include "target/live/tracer_thread.hpp"
 
 namespace memwalk {
 
@@ -20,6 +21,7 @@ using namespace std::chrono_literals;
 StoppedProcess::~StoppedProcess() {
   try {
     release();
+    interruptWokenGuards();
     awaitStuckThreads();
   } catch (const std::exception&) {
     // The end of the tracer thread releases the rest.
@@ -44,8 +46,23 @@ void StoppedProcess::stopOne(pid_t thread) {
   awaitStops();
 }
 
-void StoppedProcess::guard(pid_t thread) {
-  if (!tracees_.contains(thread) && traceRequest(PTRACE_SEIZE, thread)) tracees_[thread] = {};
+void StoppedProcess::guardTransfers(std::span<const Sleeper> sleepers) {
+  if (!isOnTracerThread()) return;  // they would stay traced
+  for (const Sleeper& sleeper : sleepers) {
+    const pid_t id = sleeper.thread.id();
+    if (sleeper.effect.transfer == StopEffect::Transfer::Resumable && !tracees_.contains(id) &&
+        traceRequest(PTRACE_SEIZE, id))
+      tracees_[id] = {};
+  }
+}
+
+// One that a signal has woken would not stop for it, if a thread that we release took that first.
+void StoppedProcess::interruptWokenGuards() {
+  for (auto& [id, tracee] : tracees_) {
+    if (tracee.thread || tracee.isStopping() || taskState(id) != 'R') continue;
+    tracee.interrupted = Clock::now();
+    traceRequest(PTRACE_INTERRUPT, id);
+  }
 }
 
 bool StoppedProcess::interrupt(pid_t id) {
@@ -181,6 +198,7 @@ void StoppedProcess::detach(pid_t id, const Tracee& tracee) {
 
 void StoppedProcess::release() {
   if (!start_) return;
+  interruptWokenGuards();
   // Those that will run come last, as they would take the processor from us.
   for (const bool awakeToo : {false, true}) {
     for (auto entry = tracees_.begin(); entry != tracees_.end();) {

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "target/thread.hpp"
+#include "target/live/calls/sleeper.hpp"
 
 namespace memwalk {
 
@@ -35,9 +35,11 @@ class StoppedProcess {
   // Stops every thread that is not held yet, but for those in `except`.
   void stopAll(const std::set<pid_t>& except = {});
   void stopOne(pid_t thread);
-  // Traces a thread without waking it, so that it stops if a signal does. Call releaseAnyStopped
-  // often after the release, until the tracer thread ends.
-  void guard(pid_t thread);
+  // Call this before any thread is stopped. The kernel keeps a signal that the process ignores if
+  // it is sent to a traced thread, and wakes another thread to take it. So the sleepers whose
+  // transfers that would cut short are traced too, without being woken, and are resumed if it
+  // happens. Call releaseAnyStopped often after the release, until the tracer thread ends.
+  void guardTransfers(std::span<const Sleeper> sleepers);
 
   std::vector<Thread> threads() const;
   bool holdsAny() const { return start_.has_value(); }
@@ -85,6 +87,7 @@ class StoppedProcess {
 
   // Returns false if there was nothing to do.
   bool interrupt(pid_t id);
+  void interruptWokenGuards();
   void awaitStops();
   // These three return false if the thread is gone.
   static bool poll(pid_t id, Tracee& tracee);

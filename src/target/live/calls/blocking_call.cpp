@@ -1,9 +1,11 @@
 #include "target/live/calls/blocking_call.hpp"
 
+#include <linux/futex.h>
 #include <linux/net.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <ctime>
 
 namespace memwalk {
 namespace {
@@ -32,6 +34,12 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"pselect",          -1, 413, Countdown, Neither, kNoFlags, 4, Timespec64},
     {"ppoll",           271, 309, Countdown, Neither, kNoFlags, 2, Timespec},
     {"ppoll",            -1, 414, Countdown, Neither, kNoFlags, 2, Timespec64},
+    {"poll",              7, 168, Sleep,     Neither, kNoFlags, 2, Milliseconds},
+    {"nanosleep",        35, 162, Sleep,     Neither, kNoFlags, 0, Timespec},
+    {"clock_nanosleep", 230, 267, Sleep,     Neither, kNoFlags, 2, Timespec},
+    {"clock_nanosleep",  -1, 407, Sleep,     Neither, kNoFlags, 2, Timespec64},
+    {"futex",           202, 240, Sleep,     Neither, kNoFlags, 3, Timespec, ETIMEDOUT},
+    {"futex",            -1, 422, Sleep,     Neither, kNoFlags, 3, Timespec64, ETIMEDOUT},
     {"io_uring_enter",  426, 426, RingEnter},
     {"accept",           43,  -1, Connection, In},
     {"accept4",         288, 364, Connection, In},
@@ -96,6 +104,14 @@ std::optional<BlockingCall> decodeSocketcall(uint64_t operation, Address list,
   return i386CallNamed(known->name, arguments);
 }
 
+// One with no timeout, or with an absolute one, can simply be made again.
+bool hasRelativeTimeout(const BlockingCall& sleep) {
+  const uint64_t operation = sleep.arguments[1];
+  if (sleep.signature.name == "futex")
+    return (operation & FUTEX_CMD_MASK) == FUTEX_WAIT && sleep.arguments[3] != 0;
+  return sleep.signature.name != "clock_nanosleep" || (operation & TIMER_ABSTIME) == 0;
+}
+
 }  // namespace
 
 std::optional<BlockingCall> BlockingCall::of(const Thread& thread, const Memory& memory) {
@@ -111,7 +127,8 @@ std::optional<BlockingCall> BlockingCall::of(const Thread& thread, const Memory&
   const auto* known =
       std::ranges::find(kSignatures, *number, isI386 ? &Signature::i386 : &Signature::amd64);
   if (known == kSignatures.end()) return std::nullopt;
-  return BlockingCall{*known, *number, given};
+  const BlockingCall call{*known, *number, given};
+  return known->form != Sleep || hasRelativeTimeout(call) ? std::optional(call) : std::nullopt;
 }
 
 }  // namespace memwalk

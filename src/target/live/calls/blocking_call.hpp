@@ -9,11 +9,12 @@
 namespace memwalk {
 
 // A system call that the kernel does not resume exactly after a ptrace stop. Calls that are missing
-// here, such as futex, poll and nanosleep, are restarted with their original deadline.
+// here are restarted as they were.
 struct BlockingCall {
   enum class Form {
     Wait,           // fails with EINTR, or starts its timeout again
     Countdown,      // restarts with the time that was left when it was stopped
+    Sleep,          // goes on through restart_syscall, which a seccomp filter may forbid
     Connection,     // accept and connect, which wait as long as their socket says
     Buffer,         // descriptor, address, size
     Vector,         // descriptor, iovec array, count

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "target/live/calls/remainder_routine.hpp"
+#include "target/live/calls/sandbox.hpp"
 #include "target/live/calls/stop_effect.hpp"
 #include "target/live/tracee.hpp"
 
@@ -36,13 +37,13 @@ Thread finishTransfer(Thread thread) {
   if (!call) return thread;
   const auto rest = Remainder::of(*call, thread.syscallResult(), remainderScratch(thread), memory);
   const bool peeks = call->hasMessageFlag(MSG_PEEK) && call->hasMessageFlag(MSG_WAITALL);
-  if ((!rest && !peeks) ||
-      effectOfStop(*call, thread.id(), memory).transfer != StopEffect::Transfer::Resumable ||
-      dispatchesOwnCalls(thread.id())) {
+  if (!rest && !peeks) return thread;
+  StopEffect effect = effectOfStop(*call, thread.id(), memory);
+  if (effect.transfer != StopEffect::Transfer::Resumable || dispatchesOwnCalls(thread.id()))
     return thread;
-  }
   if (peeks) return restartCall(std::move(thread));
-  const std::optional<Thread> inside = enterRemainderRoutine(thread, *call, *rest, memory);
+  if (isSandboxed(thread.id())) effect.readiness = {};  // it might be killed for a poll
+  const std::optional<Thread> inside = enterRemainderRoutine(thread, *call, *rest, effect, memory);
   return inside && writeGeneralRegisters(*inside) ? *inside : thread;
 }
 
@@ -51,8 +52,11 @@ Thread finishTransfer(Thread thread) {
 Thread resumeInterruptedCall(Thread thread) {
   // An interrupted close has released its descriptor, which may be somebody else's by now.
   if (!thread.syscall() || thread.syscall() == thread.arch().syscalls.close) return thread;
-  if (thread.syscallResult() == -EINTR) return restartCall(std::move(thread));
-  return thread.syscallResult() > 0 ? finishTransfer(std::move(thread)) : thread;
+  constexpr int64_t kGoOnThroughRestartSyscall = -516;
+  const int64_t result = thread.syscallResult();
+  if (result == -EINTR || (result == kGoOnThroughRestartSyscall && isSandboxed(thread.id())))
+    return restartCall(std::move(thread));
+  return result > 0 ? finishTransfer(std::move(thread)) : thread;
 }
 
 void deductFromCountdown(const Thread& thread, std::chrono::nanoseconds held) {

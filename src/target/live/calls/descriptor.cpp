@@ -17,7 +17,9 @@ namespace memwalk {
 namespace {
 
 Descriptor::Kind kindOfDevice(unsigned major, unsigned minor) {
-  if (major == MEM_MAJOR) return Descriptor::Kind::Generator;
+  enum : unsigned { Zero = 5, Full = 7, Random = 8, Urandom = 9 };
+  if (major == MEM_MAJOR && (minor == Zero || minor == Full || minor == Random || minor == Urandom))
+    return Descriptor::Kind::Generator;
   // Pseudoterminals are not in sysfs.
   const bool isTerminal = major == TTY_MAJOR || major == TTYAUX_MAJOR ||
                           major - UNIX98_PTY_SLAVE_MAJOR < UNIX98_PTY_MAJOR_COUNT ||

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "target/live/calls/remainder.hpp"
+#include "target/live/calls/stop_effect.hpp"
 #include "target/live/tracee_memory.hpp"
 
 // A thread may be running in the middle of a long write when it is told to stop, and nothing shows
@@ -17,7 +18,8 @@ Address remainderScratch(const Thread& thread);
 // `thread` is just leaving `call`, which was cut short. Gives the registers with which it does the
 // rest, or returns short if a signal handler runs first. Nothing if there is no room for that.
 std::optional<Thread> enterRemainderRoutine(const Thread& thread, const BlockingCall& call,
-                                            const Remainder& rest, const TraceeMemory& memory);
+                                            const Remainder& rest, const StopEffect& effect,
+                                            const TraceeMemory& memory);
 
 // If `thread` is just leaving a call that the routine made and that did something, gives it as it
 // would be leaving the program's own call, with all that has been done so far as the result.

@@ -1,12 +1,14 @@
 #include "target/live/calls/stop_effect.hpp"
 
 #include <linux/io_uring.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 #include <climits>
 
 #include "target/live/calls/descriptor.hpp"
+#include "target/live/calls/sandbox.hpp"
 
 namespace memwalk {
 namespace {
@@ -71,8 +73,18 @@ StopEffect effectOnSocket(const BlockingCall& call, const Descriptor& socket) {
           connects && !options.isLocal ? -EINPROGRESS : -EAGAIN};
 }
 
-StopEffect effectOnDescriptor(const BlockingCall& call, pid_t thread) {
-  const Descriptor descriptor = Descriptor::describe(thread, call.descriptor());
+StopEffect::Readiness readinessOf(const BlockingCall& call, Descriptor::Kind kind) {
+  const bool writes = call.signature.direction == BlockingCall::Direction::Out;
+  if (kind == Descriptor::Kind::Pipe || kind == Descriptor::Kind::Terminal) return {POLLOUT, 0};
+  if (kind != Descriptor::Kind::Socket) return {};
+  if (writes) return {POLLOUT, POLLERR | POLLHUP};
+  // An interrupted recvmmsg has left an error of its own, which must be read.
+  return call.signature.form == BlockingCall::Form::Messages
+             ? StopEffect::Readiness{POLLIN, 0}
+             : StopEffect::Readiness{POLLIN, POLLERR};
+}
+
+StopEffect effectOnDescriptor(const BlockingCall& call, const Descriptor& descriptor) {
   const bool writes = call.signature.direction == BlockingCall::Direction::Out;
   const bool sendsFile = call.signature.form == BlockingCall::Form::SendFile;
   if (!descriptor.blocks && descriptor.kind != Descriptor::Kind::Generator) return {};
@@ -118,6 +130,9 @@ std::vector<std::byte> TimeLayout::encode(std::chrono::nanoseconds time) const {
 StopEffect effectOfStop(const BlockingCall& call, pid_t thread, const Memory& memory) {
   using enum BlockingCall::Form;
   switch (call.signature.form) {
+    case Sleep:
+      if (!isSandboxed(thread)) return {};
+      [[fallthrough]];
     case Wait:
       return {Transfer::Unharmed, timeoutArgument(call, memory), -call.signature.timedOutError};
     case AioEvents:
@@ -128,8 +143,12 @@ StopEffect effectOfStop(const BlockingCall& call, pid_t thread, const Memory& me
     case Random:
     case CopyFileRange: return {Transfer::Resumable};
     case Opaque: return {Transfer::CutShort};
-    default: return effectOnDescriptor(call, thread);
+    default: break;
   }
+  const Descriptor descriptor = Descriptor::describe(thread, call.descriptor());
+  StopEffect effect = effectOnDescriptor(call, descriptor);
+  effect.readiness = readinessOf(call, descriptor.kind);
+  return effect;
 }
 
 }  // namespace memwalk

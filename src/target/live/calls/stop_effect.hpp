@@ -14,9 +14,16 @@ struct StopEffect {
     Resumable,  // the same, but a call that was not stopped would have done all that was asked
   };
 
+  // In poll's terms: what a transfer waits for, and what ends it without an error of its own.
+  struct Readiness {
+    uint16_t wanted = 0;  // 0 if it does not wait for its descriptor
+    uint16_t fatal = 0;
+  };
+
   Transfer transfer = Transfer::Unharmed;
   std::optional<std::chrono::nanoseconds> timeout;  // that starts again
   int64_t timedOutResult = 0;
+  Readiness readiness;
 };
 
 StopEffect effectOfStop(const BlockingCall& call, pid_t thread, const Memory& memory);

@@ -90,8 +90,9 @@ bool Clone::remove(std::chrono::nanoseconds& paused) {
     if (taskState(pid_) != 'Z') break;
     try {
       const Target parent = outlineProcess(parent_, Detail::Maps);
+      const std::vector<Sleeper> sleepers = findSleepers(parent_, *parent.arch);
       for (const pid_t thread : findReapers(*parent.arch, timeLeft())) {
-        if (reapIn(thread, parent, paused)) return true;
+        if (reapIn(thread, parent, sleepers, paused)) return true;
       }
     } catch (const Error&) {
       ++errors;  // that thread has exited, or the process has, or it runs another program
@@ -121,10 +122,12 @@ std::vector<pid_t> Clone::findReapers(const Arch& arch, std::chrono::nanoseconds
   return woken ? std::vector{*woken} : std::vector<pid_t>();
 }
 
-bool Clone::reapIn(pid_t thread, const Target& parent, std::chrono::nanoseconds& paused) const {
+bool Clone::reapIn(pid_t thread, const Target& parent, std::span<const Sleeper> sleepers,
+                   std::chrono::nanoseconds& paused) const {
   bool called = false;
   runOnTracerThread(parent_, [&] {
     StoppedProcess process(parent_, PauseOptions::kUnbounded, paused);
+    process.guardTransfers(sleepers);
     process.stopOne(thread);
     std::optional<Injection> injection = Injection::prepare(process, parent, gadgets_);
     called = injection && injection->call(InjectedCall::reap(*parent.arch, pidForParent_));

@@ -33,7 +33,8 @@ class Clone {
   Clone(pid_t parent, pid_t borrowed, const Gadgets& gadgets, pid_t pid, pid_t pidForParent);
 
   std::vector<pid_t> findReapers(const Arch& arch, std::chrono::nanoseconds patience) const;
-  bool reapIn(pid_t thread, const Target& parent, std::chrono::nanoseconds& paused) const;
+  bool reapIn(pid_t thread, const Target& parent, std::span<const Sleeper> sleepers,
+              std::chrono::nanoseconds& paused) const;
 
   pid_t parent_;
   pid_t borrowed_;  // the thread that made it

@@ -72,9 +72,11 @@ void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets) {
   for (const pid_t id : numberedEntries(procPath(outline.pid, "task"))) {
     if (seccompModeOf(id) == SECCOMP_MODE_DISABLED) return;
     if (isDead(taskState(id)) || Sleeper::find(id, *outline.arch)) continue;
+    const std::vector<Sleeper> sleepers = findSleepers(outline.pid, *outline.arch);
     runOnTracerThread(outline.pid, [&] {
       std::chrono::nanoseconds paused{};
       StoppedProcess process(outline.pid, PauseOptions::kUnbounded, paused);
+      process.guardTransfers(sleepers);
       process.stopOne(id);
       for (const Thread& thread : process.threads())
         reason = whySeccompForbidsFork(thread, gadgets);
