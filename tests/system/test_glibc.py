@@ -7,8 +7,10 @@ import pytest
 from conformance import Conformance, build_with
 from harness import SOURCES, blocks_by_kind, build, build_on_glibc, memwalk, report
 
-# tests/fetch can also unpack Debian's sid and experimental: name them here to try them.
-MORE_RELEASES = os.environ.get("MEMWALK_MORE_GLIBC", "").split()
+# Debian's sid moves. Up to this release the walk must be exact; a later one may instead be refused.
+NEWEST_VERIFIED = 44
+# tests/fetch can also unpack Debian's experimental: name it here to try it.
+MORE_RELEASES = ["sid", *os.environ.get("MEMWALK_MORE_GLIBC", "").split()]
 BUILDS = {
     "host": lambda: build("books.c"),
     "host-i386": lambda: build("books.c", "-m32"),
@@ -68,9 +70,22 @@ def check_totals(heap, books, foreign_sbrk):
         assert (parts, zone["unread"]) == (zone["bytes"], 0)
 
 
+def is_rightly_refused(process, target, most_lost):
+    """A release that we have not verified may be incomplete, but may not have false leaks."""
+    if int(process.said["glibc"].split(".")[1]) <= NEWEST_VERIFIED:
+        return False
+    leaks = report("leaks", target)
+    if leaks["complete"]:
+        return False
+    assert leaks["warnings"] and (leaks["definite"] or {"blocks": 0})["blocks"] <= most_lost
+    return True
+
+
 def check(process, source, threads, is_static=False, foreign_sbrk=False):
     process.await_idle()
     target = process.view(source)
+    if is_rightly_refused(process, target, len(blocks_of(process.said, "lost"))):
+        return None
     heap = report("heap", "--blocks", target)
     assert heap["complete"], heap["warnings"]
     # A tcache and a table of TLS blocks for each thread; a static program's start-up keeps a few.
@@ -98,7 +113,8 @@ def test_every_glibc_from_every_source(start, name, source):
     if source == "gcore" and process.said["glibc"] >= "2.42":
         leaks = report("leaks", process.gcore())
         if not leaks["complete"]:
-            assert "lacks the stack" in leaks["warnings"][0]
+            is_verified = int(process.said["glibc"].split(".")[1]) <= NEWEST_VERIFIED
+            assert "lacks the stack" in leaks["warnings"][0] or not is_verified
             return
     check(process, source, 3, is_static="static" in name)
 
@@ -135,6 +151,30 @@ def test_random_sequences(start, seed):
 def test_tunables(start, tunables):
     environment = {"GLIBC_TUNABLES": "glibc.malloc." + tunables}
     check(start(build("books.c"), 5, 3, "many-heaps", env=environment), "pid", 3)
+
+
+@pytest.mark.parametrize(
+    "release, bits",
+    [("trixie", 64), *((name, bits) for name in MORE_RELEASES for bits in (64, 32))],
+)
+def test_a_thread_cache_in_a_chunk_that_is_larger_than_it(start, release, bits):
+    process = start(build_on_glibc("thread_caches.c", release, bits))
+    process.await_idle()
+    if is_rightly_refused(process, process.pid, 0):
+        return
+    leaks, heap = report("leaks", process.pid), report("heap", "--free", process.pid)
+    assert leaks["complete"] and not any(blocks_by_kind(leaks).values())
+    lists = [x for zone in heap["zones"] for x in zone["free_lists"] if x["list"] == "tcache"]
+    assert sum(x["blocks"] for x in lists) >= process.said["cached"]
+    assert all(chain["thread"] for x in lists for chain in x["bins"])
+
+
+def test_a_thread_cache_of_an_unknown_layout_is_reported_and_is_no_leak(start):
+    process = start(build("thread_caches.c"), "moved")
+    process.await_idle()
+    leaks = report("leaks", process.pid)
+    assert not leaks["complete"] and not any(blocks_by_kind(leaks).values())
+    assert "a layout that memwalk does not know" in leaks["warnings"][0]
 
 
 def heap_both_ways(process):

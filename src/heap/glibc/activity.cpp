@@ -1,13 +1,18 @@
 #include "heap/glibc/activity.hpp"
 
+#include <cerrno>
+
 #include "target/code_references.hpp"
 
 namespace memwalk::glibc {
 
 Activity::Activity(const Instance& instance, std::span<const Thread> threads, const Memory& memory)
-    : instance_(instance), threads_(threads), memory_(memory) {
+    : instance_(instance),
+      threads_(threads),
+      memory_(memory),
+      arenas_(readArenaRing(instance, memory).arenas) {
   std::vector<Range> locked;
-  for (const Address arena : readArenaRing(instance, memory).arenas) {
+  for (const Address arena : arenas_) {
     if (memory.integer(arena, 4).value_or(0) != 0)
       locked.push_back(Range::sized(arena, instance.layout.next()));
   }
@@ -59,9 +64,22 @@ std::vector<pid_t> Activity::updaters() const {
 
 bool Activity::mayHaveBlockInTransit(const Thread& thread) const {
   if (thread.isExiting()) return false;
-  // malloc sleeps only to wait for a lock.
-  if (thread.isBlocked()) return !locked_.empty();
+  // malloc sleeps only to wait for an arena's lock, which may have been released just now. A fatal
+  // signal can also cut short its calls to map memory, and these fail with EINTR.
+  if (thread.isBlocked()) {
+    const Address first{thread.syscallArguments().front()};
+    return std::ranges::count(arenas_, first) != 0 ||
+           (thread.syscallResult() == -EINTR && first && first.isAligned(kPageBytes));
+  }
   return thread.syscall() || instance_.module.contains(thread.programCounter());
+}
+
+std::vector<const Thread*> Activity::threadsWithBlocksInTransit() const {
+  std::vector<const Thread*> found;
+  for (const Thread& thread : threads_) {
+    if (mayHaveBlockInTransit(thread)) found.push_back(&thread);
+  }
+  return found;
 }
 
 }  // namespace memwalk::glibc

@@ -16,16 +16,18 @@ class Activity {
   bool isMidUpdate() const { return !locked_.empty() || !updaters().empty(); }
   // The threads that should run on a little. Where in doubt there are too many.
   std::vector<pid_t> updaters() const;
-  // It may know a block by its header alone, as malloc and free do.
-  bool mayHaveBlockInTransit(const Thread& thread) const;
+  // These may know a block only by its header or its mapping, as malloc and free do.
+  std::vector<const Thread*> threadsWithBlocksInTransit() const;
 
  private:
+  bool mayHaveBlockInTransit(const Thread& thread) const;
   bool isInsideMalloc(const Thread& thread) const;
   bool pointsAtLockedArena(const Thread& thread) const;
 
   const Instance& instance_;
   std::span<const Thread> threads_;
   const Memory& memory_;
+  std::vector<Address> arenas_;
   RangeSet locked_;  // the states of the arenas that are
 };
 

@@ -9,6 +9,7 @@
 #include "heap/glibc/arena_walk.hpp"
 #include "heap/glibc/mmapped.hpp"
 #include "heap/glibc/tcache.hpp"
+#include "heap/glibc/tcache_key.hpp"
 #include "heap/glibc/trim.hpp"
 
 namespace memwalk::glibc {
@@ -51,12 +52,13 @@ void addWithoutGaps(Span span, const RangeSet& memory, std::vector<Span>& spans)
 class InstanceWalk {
  public:
   InstanceWalk(const Target& target, const Instance& instance, const WalkOptions& options,
-               HeapFacts& facts)
+               const Transit& transit, HeapFacts& facts)
       : target_(target),
         image_(*target.image),
         instance_(instance),
         layout_(instance.layout),
         options_(options),
+        transit_(transit),
         facts_(facts) {}
 
   std::vector<Span> run(const std::optional<Parameters>& parameters,
@@ -185,17 +187,42 @@ class InstanceWalk {
   }
 
   void readFreeLists(Ledger& ledger) {
-    const std::vector<ThreadCache> caches = findTcaches(ledger, target_, arenas_, tcacheSized_);
+    const FoundCaches found = findTcaches(ledger, target_, arenas_, tcacheSized_);
     LinkVote vote(ledger);
     voteOnFastbins(ledger, arenas_, vote);
-    voteOnTcaches(ledger, caches, vote);
-    readTcaches(ledger, caches, vote.result());
+    voteOnTcaches(ledger, found.caches, vote);
+    const size_t earlierWarnings = facts_.caveats.warnings.size();
+    readTcaches(ledger, found.caches, vote.result());
+    const bool isCacheBroken = facts_.caveats.warnings.size() != earlierWarnings;
     readBins(ledger, arenas_, vote.result());
+    holdUnreadCaches(ledger, found, isCacheBroken);
     for (const auto& [zone, top] : tops_) {
       FreeBin bin;
       ledger.count(top.start + layout_.header(), top.size(), zone, Top, bin);
       ledger.file(zone, Top, bin);
     }
+  }
+
+  // A thread that ends takes its cache out of its TLS first, and then frees the blocks in it.
+  bool isCacheBeingEmptied(const Ledger& ledger, const FoundCaches& found) const {
+    return std::ranges::any_of(transit_.recentWords, [&](Address word) {
+      return formatOf(ledger, word) && std::ranges::none_of(found.caches, [&](const auto& cache) {
+               return cache.block == word && cache.thread;
+             });
+    });
+  }
+
+  // The links of a cache are mangled, so the blocks of one that was not read would count as lost.
+  void holdUnreadCaches(Ledger& ledger, const FoundCaches& found, bool isCacheBroken) {
+    const bool isExplained = isCacheBroken || isCacheBeingEmptied(ledger, found);
+    if (!isExplained && !found.mayLackSome) return;
+    const std::vector<Address> blocks = findBlocksWithTcacheKey(ledger, instance_, target_);
+    for (const Address block : blocks) ledger.hold(block);
+    if (blocks.empty() || isExplained) return;
+    ledger.reportProblem(fmt::format(
+        "This glibc's thread caches have a layout that memwalk does not know. {} in them, such as "
+        "the one at {}, count as used.",
+        counted(blocks.size(), "free block"), hex(blocks.front())));
   }
 
   void checkBinTotals() {
@@ -236,16 +263,7 @@ class InstanceWalk {
   void noteThreadsInside(Ledger& ledger) {
     const Activity activity(instance_, target_.threads, image_);
     if (activity.isMidUpdate()) facts_.midUpdate = "A thread was inside malloc";
-    for (const Thread& thread : target_.threads) {
-      if (!activity.mayHaveBlockInTransit(thread)) continue;
-      constexpr uint64_t kFrameWords = 24;
-      for (const unsigned position : thread.arch().registers.general) {
-        ledger.hold(Address{thread.generalRegister(position)} + layout_.header());
-      }
-      for (uint64_t slot = 0; slot < kFrameWords; ++slot) {
-        ledger.hold(image_.pointer(thread.stackPointer() + slot * layout_.word) + layout_.header());
-      }
-    }
+    for (const Address word : transit_.recentWords) ledger.hold(word + layout_.header());
   }
 
   const Target& target_;
@@ -253,6 +271,7 @@ class InstanceWalk {
   const Instance& instance_;
   const Layout& layout_;
   const WalkOptions& options_;
+  const Transit& transit_;
   HeapFacts& facts_;
 
   std::vector<Arena> arenas_;
@@ -261,19 +280,19 @@ class InstanceWalk {
 };
 
 void addMmappedZone(const Target& target, const Layout& layout, std::optional<Tally> expected,
-                    std::vector<Span>& spans, HeapFacts& facts) {
+                    const Transit& transit, std::vector<Span>& spans, HeapFacts& facts) {
   std::vector<Range> writable;
   for (const Region& region : target.regions) {
     if (region.writable) writable.push_back(region.range);
   }
   const std::vector<MmappedChunk> chunks =
       findMmappedChunks(*target.image, layout, unclaimedMemory(target, facts, {}),
-                        RangeSet(std::move(writable)), expected);
+                        RangeSet(std::move(writable)), transit, expected);
   const Tally found = mappingsOf(chunks);
   if (!expected) {
     facts.caveats.incomplete(
         "glibc's count of mmapped blocks was not found, so they are unchecked.");
-  } else if (!agrees(layout, found, *expected)) {
+  } else if (!agreesWithCount(layout, chunks, *expected)) {
     facts.caveats.incomplete(
         fmt::format("glibc counts {} ({} bytes), and {} ({} bytes) were found.",
                     counted(expected->blocks, "mmapped block"), formatCount(expected->bytes),
@@ -284,6 +303,7 @@ void addMmappedZone(const Target& target, const Layout& layout, std::optional<Ta
   std::vector<Range> mappings;
   for (const MmappedChunk& chunk : chunks) {
     mappings.push_back(chunk.mapping);
+    if (chunk.isInTransit) facts.heldBlocks.push_back(chunk.block.start);
     spans.push_back({static_cast<uint32_t>(facts.zones.size()), BlockMap::ofOneBlock(chunk.block)});
   }
   facts.zones.push_back({.allocator = kAllocator,
@@ -316,6 +336,11 @@ class Ptmalloc final : public Allocator {
   void walk(const Target& target, const WalkOptions& options, std::vector<Span>& spans,
             HeapFacts& facts) const override {
     if (instances_.empty()) return;
+    Transit transit;
+    for (const Instance& instance : instances_) {
+      transit.add(Activity(instance, target.threads, *target.image).threadsWithBlocksInTransit(),
+                  *target.image);
+    }
     std::optional<Tally> mmapped = Tally();
     for (size_t i = 0; i < instances_.size(); ++i) {
       const std::optional<Parameters> parameters = findParameters(instances_[i], target);
@@ -323,12 +348,12 @@ class Ptmalloc final : public Allocator {
           mmapped && parameters ? std::optional(*mmapped + parameters->mmapped) : std::nullopt;
       const std::string prefix = instances_.size() > 1 ? fmt::format("libc {}: ", i + 1) : "";
       for (Span& span :
-           InstanceWalk(target, instances_[i], options, facts).run(parameters, prefix)) {
+           InstanceWalk(target, instances_[i], options, transit, facts).run(parameters, prefix)) {
         const RangeSet& memory = facts.zones[span.zone].memory;
         addWithoutGaps(std::move(span), memory, spans);
       }
     }
-    addMmappedZone(target, instances_.front().layout, mmapped, spans, facts);
+    addMmappedZone(target, instances_.front().layout, mmapped, transit, spans, facts);
   }
 
  private:

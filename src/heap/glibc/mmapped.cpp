@@ -48,7 +48,21 @@ MmappedChunk withAlignedHeader(const Image& image, const Layout& layout,
   return readHeader(image, layout, outer.mapping.start, *inner).value_or(outer);
 }
 
-std::vector<MmappedChunk> search(const Image& image, const Layout& layout,
+MmappedChunk withTransit(const Layout& layout, const Transit& transit, MmappedChunk chunk) {
+  const auto remapped = transit.remappings.find(chunk.mapping.start);
+  if (remapped != transit.remappings.end() && remapped->second.oldBytes == chunk.mapping.size()) {
+    const Address end = chunk.mapping.start + remapped->second.newBytes;
+    const Address blockEnd = end - (chunk.mapping.end - chunk.block.end);
+    if (end > chunk.block.start && blockEnd > chunk.block.start)
+      chunk = {{chunk.mapping.start, end}, {chunk.block.start, blockEnd}};
+  }
+  chunk.isInTransit = transit.registers.contains(chunk.mapping.start) ||
+                      transit.registers.contains(layout.firstChunkFrom(chunk.mapping.start)) ||
+                      transit.registers.contains(chunk.block.start - layout.header());
+  return chunk;
+}
+
+std::vector<MmappedChunk> search(const Image& image, const Layout& layout, const Transit& transit,
                                  const RangeSet& unclaimed, const RangeSet& pages,
                                  Address ignored) {
   std::vector<MmappedChunk> chunks;
@@ -58,7 +72,7 @@ std::vector<MmappedChunk> search(const Image& image, const Layout& layout,
     while (page < written.end) {
       std::optional<MmappedChunk> chunk =
           readHeader(image, layout, page, layout.firstChunkFrom(page));
-      if (chunk) chunk = withAlignedHeader(image, layout, *chunk);
+      if (chunk) chunk = withTransit(layout, transit, withAlignedHeader(image, layout, *chunk));
       if (chunk && page != ignored && unclaimed.contains(chunk->mapping)) {
         chunks.push_back(*chunk);
         page = chunk->mapping.end;
@@ -70,12 +84,20 @@ std::vector<MmappedChunk> search(const Image& image, const Layout& layout,
   return chunks;
 }
 
-}  // namespace
-
 bool agrees(const Layout& layout, Tally found, Tally expected) {
   // Before 2.19 threads update both with no lock, so either may have missed a change.
   if (layout.isOldStyle()) return found.blocks == expected.blocks || found.bytes == expected.bytes;
   return layout.sumsMmapsExactly() ? found == expected : found.blocks == expected.blocks;
+}
+
+}  // namespace
+
+bool agreesWithCount(const Layout& layout, const std::vector<MmappedChunk>& chunks,
+                     Tally expected) {
+  const auto inTransit =
+      static_cast<uint64_t>(std::ranges::count(chunks, true, &MmappedChunk::isInTransit));
+  return inTransit == 0 ? agrees(layout, mappingsOf(chunks), expected)
+                        : chunks.size() - expected.blocks <= inTransit;
 }
 
 Tally mappingsOf(const std::vector<MmappedChunk>& chunks) {
@@ -86,13 +108,13 @@ Tally mappingsOf(const std::vector<MmappedChunk>& chunks) {
 
 std::vector<MmappedChunk> findMmappedChunks(const Image& image, const Layout& layout,
                                             const RangeSet& unclaimed, const RangeSet& writable,
-                                            std::optional<Tally> expected) {
+                                            const Transit& transit, std::optional<Tally> expected) {
   if (expected && expected->blocks == 0 && (expected->bytes == 0 || !layout.isOldStyle()))
     return {};
   const RangeSet pages = unclaimed & image.written();
-  std::vector<MmappedChunk> chunks = search(image, layout, unclaimed, pages, {});
+  std::vector<MmappedChunk> chunks = search(image, layout, transit, unclaimed, pages, {});
   const Tally found = mappingsOf(chunks);
-  if (!expected || agrees(layout, found, *expected)) return chunks;
+  if (!expected || agreesWithCount(layout, chunks, *expected)) return chunks;
 
   // If leaving out exactly one candidate makes the books balance, that one is the imitation.
   std::vector<size_t> suspects;
@@ -100,7 +122,7 @@ std::vector<MmappedChunk> findMmappedChunks(const Image& image, const Layout& la
   for (size_t i = 0; i < chunks.size(); ++i) {
     const Range mapping = chunks[i].mapping;
     const auto inside =
-        search(image, layout, unclaimed, RangeSet({mapping}) & pages, mapping.start);
+        search(image, layout, transit, unclaimed, RangeSet({mapping}) & pages, mapping.start);
     if (!agrees(layout, found - Tally{1, mapping.size()} + mappingsOf(inside), *expected)) continue;
     suspects.push_back(i);
   }
@@ -110,7 +132,7 @@ std::vector<MmappedChunk> findMmappedChunks(const Image& image, const Layout& la
   if (suspects.size() == 1) {
     const Range mapping = chunks[suspects.front()].mapping;
     const auto hidden =
-        search(image, layout, unclaimed, RangeSet({mapping}) & pages, mapping.start);
+        search(image, layout, transit, unclaimed, RangeSet({mapping}) & pages, mapping.start);
     const auto place = chunks.erase(chunks.begin() + static_cast<ptrdiff_t>(suspects.front()));
     chunks.insert(place, hidden.begin(), hidden.end());
   }

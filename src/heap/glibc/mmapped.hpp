@@ -4,6 +4,7 @@
 
 #include "base/tally.hpp"
 #include "heap/glibc/layout.hpp"
+#include "heap/glibc/transit.hpp"
 #include "target/image.hpp"
 
 namespace memwalk::glibc {
@@ -11,15 +12,18 @@ namespace memwalk::glibc {
 struct MmappedChunk {
   Range mapping;
   Range block;
+  bool isInTransit = false;  // a thread inside malloc has its mapping or its header in a register
 };
 
 // Large blocks have a mapping each and are on no list, so every unclaimed page is tried for their
 // header. Data can imitate one: `expected`, malloc's own count, tells when it has.
 std::vector<MmappedChunk> findMmappedChunks(const Image& image, const Layout& layout,
                                             const RangeSet& unclaimed, const RangeSet& writable,
-                                            std::optional<Tally> expected);
+                                            const Transit& transit, std::optional<Tally> expected);
 
-bool agrees(const Layout& layout, Tally found, Tally expected);
+// Whether malloc's own count confirms `chunks`. It counts a chunk a little after mapping it and a
+// little before unmapping it, with no lock, so it may lack those that are in transit.
+bool agreesWithCount(const Layout& layout, const std::vector<MmappedChunk>& chunks, Tally expected);
 
 Tally mappingsOf(const std::vector<MmappedChunk>& chunks);
 

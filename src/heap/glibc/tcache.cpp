@@ -47,6 +47,15 @@ class CacheReader {
     return any;
   }
 
+  // The counters show room, and agree with the heads in all but a few bins, which may be damaged.
+  bool hasPlausibleRoom() const {
+    constexpr unsigned kMostOddBins = 4;
+    unsigned odd = 0;
+    for (unsigned bin = 0; bin < cache_.format.bins; ++bin)
+      odd += (head(bin) ? length(bin) <= 0 : length(bin) != 0) ? 1 : 0;
+    return counter(cache_.format.bins - 1) != 0 && odd <= kMostOddBins;
+  }
+
   bool hasSoundLists(Links links) const {
     for (unsigned bin = 0; bin < cache_.format.bins; ++bin) {
       Address block = head(bin);
@@ -70,20 +79,20 @@ class CacheReader {
   const ThreadCache& cache_;
 };
 
-std::optional<TcacheFormat> formatOf(const Ledger& ledger, Address block) {
-  if (!ledger.isUsed(block)) return std::nullopt;
-  for (const TcacheFormat format : kTcacheFormats) {
-    if (ledger.chunkBytes(block) - format.chunkBytes(ledger.layout().word) <= 16) return format;
-  }
-  return std::nullopt;
-}
-
+// To 2.41 the two pointers are all but neighbours. Later they are further apart, and as the
+// program's own variables are that near too, the block must also look like a cache.
 std::optional<Address> findCacheBeside(const Ledger& ledger, Address arenaSlot) {
-  constexpr uint64_t kFarthestNeighbour = 3;
-  const uint64_t word = ledger.layout().word;
-  for (uint64_t distance = word; distance <= kFarthestNeighbour * word; distance += word) {
+  constexpr uint64_t kNearWords = 3;
+  constexpr uint64_t kFarthestWords = 24;
+  for (uint64_t words = 1; words <= kFarthestWords; ++words) {
+    const uint64_t distance = words * ledger.layout().word;
     for (const Address slot : {arenaSlot + distance, arenaSlot - distance}) {
-      if (formatOf(ledger, ledger.image().pointer(slot))) return slot;
+      const Address block = ledger.image().pointer(slot);
+      const std::optional<TcacheFormat> format = formatOf(ledger, block);
+      if (!format) continue;
+      const ThreadCache cache{block, *format, std::nullopt};
+      if (format->countsRoom ? CacheReader(ledger, cache).hasPlausibleRoom() : words <= kNearWords)
+        return slot;
     }
   }
   return std::nullopt;
@@ -161,16 +170,27 @@ void readBin(Ledger& ledger, const ThreadCache& cache, unsigned bin, Links links
 
 }  // namespace
 
-std::vector<ThreadCache> findTcaches(const Ledger& ledger, const Target& target,
-                                     std::span<const Arena> arenas,
-                                     std::span<const Address> candidates) {
+std::optional<TcacheFormat> formatOf(const Ledger& ledger, Address block) {
+  if (!ledger.isUsed(block)) return std::nullopt;
+  for (const TcacheFormat format : kTcacheFormats) {
+    if (ledger.chunkBytes(block) - format.chunkBytes(ledger.layout().word) <= format.mostExtraBytes)
+      return format;
+  }
+  return std::nullopt;
+}
+
+FoundCaches findTcaches(const Ledger& ledger, const Target& target, std::span<const Arena> arenas,
+                        std::span<const Address> candidates) {
   std::vector<ThreadCache> caches;
   std::set<Address> known;
-  if (const std::optional<uint64_t> offset = findTlsOffset(ledger, target, arenas)) {
+  const std::optional<uint64_t> offset = findTlsOffset(ledger, target, arenas);
+  bool mayLackSome = !offset && !target.threads.empty() && target.threads.front().threadPointer();
+  if (offset) {
     for (const Thread& thread : target.threads) {
       const Address block = ledger.image().pointer(thread.threadPointer() + *offset);
       const std::optional<TcacheFormat> format = formatOf(ledger, block);
       if (format && known.insert(block).second) caches.push_back({block, *format, thread.id()});
+      mayLackSome = mayLackSome || (!format && ledger.isUsed(block));
     }
     // After a fork, the other threads are gone but their TLS is not. Even an empty cache shows
     // there.
@@ -180,7 +200,7 @@ std::vector<ThreadCache> findTcaches(const Ledger& ledger, const Target& target,
       if (format && known.insert(block).second) caches.push_back({block, *format, std::nullopt});
     }
   }
-  if (caches.empty() && ledger.layout().isOldStyle()) return caches;  // it predates the tcache
+  if (caches.empty() && ledger.layout().isOldStyle()) return {};  // it predates the tcache
 
   for (const Address block : candidates) {
     const std::optional<TcacheFormat> format = formatOf(ledger, block);
@@ -190,7 +210,7 @@ std::vector<ThreadCache> findTcaches(const Ledger& ledger, const Target& target,
     if (CacheReader(ledger, orphan).hasSoundHeads() && !known.contains(block))
       caches.push_back(orphan);
   }
-  return caches;
+  return {std::move(caches), mayLackSome};
 }
 
 void voteOnTcaches(const Ledger& ledger, std::span<const ThreadCache> caches, LinkVote& vote) {

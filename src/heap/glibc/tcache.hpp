@@ -13,6 +13,9 @@ struct TcacheFormat {
   unsigned bins;
   unsigned counterBytes;
   bool countsRoom;  // rather than entries
+  // A chunk is 16 bytes larger than asked when the remainder would be too small to keep. From 2.43
+  // glibc may also round the request up twice.
+  unsigned mostExtraBytes;
 
   constexpr uint64_t headsOffset() const { return uint64_t{bins} * counterBytes; }
   constexpr uint64_t chunkBytes(uint64_t word) const {
@@ -21,15 +24,15 @@ struct TcacheFormat {
 };
 
 inline constexpr std::array<TcacheFormat, 3> kTcacheFormats = {{
-    {64, 1, false},  // 2.26 to 2.29
-    {64, 2, false},  // 2.30 to 2.41
-    {76, 2, true},   // from 2.42
+    {64, 1, false, 16},  // 2.26 to 2.29
+    {64, 2, false, 16},  // 2.30 to 2.41
+    {76, 2, true, 32},   // from 2.42
 }};
 
-// A chunk is up to 16 bytes larger than asked when the remainder would be too small to keep.
 constexpr bool mayBeTcache(uint64_t chunkBytes, uint64_t word) {
   const uint64_t smallest = kTcacheFormats.front().chunkBytes(word);
-  return chunkBytes - smallest <= kTcacheFormats.back().chunkBytes(word) + 16 - smallest;
+  const TcacheFormat largest = kTcacheFormats.back();
+  return chunkBytes - smallest <= largest.chunkBytes(word) + largest.mostExtraBytes - smallest;
 }
 
 struct ThreadCache {
@@ -38,11 +41,19 @@ struct ThreadCache {
   std::optional<pid_t> thread;  // unknown for one that a fork left without its thread
 };
 
+struct FoundCaches {
+  std::vector<ThreadCache> caches;
+  // Some thread's TLS did not lead to a cache that we know, though the thread may have one.
+  bool mayLackSome = false;
+};
+
+// That of the used block at `block`, judging by its size alone.
+std::optional<TcacheFormat> formatOf(const Ledger& ledger, Address block);
+
 // Finds each thread's cache through its TLS, and among `candidates` those that no thread leads to.
 // The latter may be lookalikes until readTcaches has followed their lists.
-std::vector<ThreadCache> findTcaches(const Ledger& ledger, const Target& target,
-                                     std::span<const Arena> arenas,
-                                     std::span<const Address> candidates);
+FoundCaches findTcaches(const Ledger& ledger, const Target& target, std::span<const Arena> arenas,
+                        std::span<const Address> candidates);
 
 void voteOnTcaches(const Ledger& ledger, std::span<const ThreadCache> caches, LinkVote& vote);
 
