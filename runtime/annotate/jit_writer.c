@@ -60,6 +60,17 @@ static bool hasRoom(int log) {
          (uint64_t)lseek64(log, 0, SEEK_END) < fileSizeLimit.rlim_cur / 2;
 }
 
+// A byte that is no record tells a reader that the log is not whole. On a full disk the file can
+// still be made longer, as a hole takes no space.
+static void markAsCutOff(int log) {
+  const off64_t size = lseek64(log, 0, SEEK_END);
+  const bool isNearLimit = fileSizeLimit.rlim_cur != RLIM_INFINITY &&
+                           (uint64_t)size >= fileSizeLimit.rlim_cur - fileSizeLimit.rlim_cur / 4;
+  if (size < 0 || isNearLimit || syscall(SYS_write, log, "", 1) == 1) return;
+  const int ignored = ftruncate64(log, size + 1);
+  (void)ignored;
+}
+
 static uint64_t now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
@@ -83,8 +94,9 @@ static void append(struct MemwalkJitRecord record, const char* text, const char*
                                 {(void*)domain, record.domain_bytes}};
   const int programError = errno;
   const int log = currentLog();
-  if (log >= 0 && !(hasRoom(log) && syscall(SYS_writev, log, parts, 3) > 0))
-    __atomic_store_n(&logDescriptor, -1, __ATOMIC_RELAXED);
+  if (log >= 0 && !(hasRoom(log) && syscall(SYS_writev, log, parts, 3) > 0) &&
+      __atomic_exchange_n(&logDescriptor, -1, __ATOMIC_RELAXED) >= 0)
+    markAsCutOff(log);
   errno = programError;
 }
 

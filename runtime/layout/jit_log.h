@@ -2,6 +2,7 @@
 //
 // It is records end to end, with no file header, so that any number of processes can append to it,
 // each record in one write. They are little-endian, and the same from a 32-bit writer.
+// A writer that cannot go on appends a zero byte, which a reader reports as a cut-off log.
 #pragma once
 
 #include <stddef.h>

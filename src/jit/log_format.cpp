@@ -53,6 +53,10 @@ Event eventOf(const Record& record) {
 bool isLog(Bytes bytes) {
   // Even the first record may be damaged or cut short. No text has the magic, and a 0 after it.
   const std::string_view head = asText(slice(bytes, 0, 64 * kKiB));
+  // A writer that could not write its first record leaves only zeros.
+  if (!head.empty() && head.find_first_not_of('\0') == std::string_view::npos &&
+      head.size() < sizeof(MemwalkJitRecord))
+    return true;
   return (!head.empty() && kMagicText.starts_with(head.substr(0, kMagicText.size()))) ||
          head.find('\0', head.find(kMagicText)) != std::string_view::npos;
 }
@@ -79,7 +83,9 @@ std::vector<Event> parseLog(Bytes bytes, Caveats& caveats) {
   }
   if (firstDamage && *firstDamage + skipped == text.size()) {
     caveats.incomplete(fmt::format(
-        "The log is cut off or damaged from byte {}. Its whole records were read.", *firstDamage));
+        "The log is cut off or damaged from byte {}. Its whole records were read. A writer "
+        "stops when the disk is full, or at half of ulimit -f.",
+        *firstDamage));
   } else if (firstDamage) {
     caveats.incomplete(
         fmt::format("The log is damaged at byte {}, and {} of it was skipped. Code whose records "

@@ -323,7 +323,9 @@ def test_a_log_that_cannot_be_written_does_no_harm(scratch):
     assert sdk.run(calls("-m64"), "calls", env=logging_to(scratch / "no/log")) == "0\n"
     small_files = limited(resource.RLIMIT_FSIZE, 4096)
     sdk.run(calls("-m64"), "threads", env=logging_to(scratch / "log"), preexec_fn=small_files)
-    assert 0 < len(listing(scratch / "log")["methods"]) < 2000
+    found = listing(scratch / "log")
+    assert 0 < len(found["methods"]) < 2000
+    assert not found["complete"] and "ulimit -f" in found["warnings"][0]
 
 
 @pytest.mark.parametrize("finder", sdk.FINDERS)
