@@ -5,6 +5,7 @@
 #include "target/elf_view.hpp"
 #include "target/module_files.hpp"
 #include "target/thread_stacks.hpp"
+#include "target/uncopied_threads.hpp"
 
 namespace memwalk {
 namespace {
@@ -139,6 +140,7 @@ Roots findRoots(const Target& target, const Heap& heap) {
     // The thread's table of TLS blocks: glibc points into it, and keeps it with a cached stack.
     if (stack.threadPointer)
       roots.blocks.push_back(image.pointer(stack.threadPointer + target.arch->tls.blockTable));
+    if (isOfUncopiedThread(stack, target)) continue;  // any part of its stack may be live
     if (stack.state == ThreadStack::State::Cached) {
       dead.push_back(stack.range);
     } else if (stack.state == ThreadStack::State::Exited && !target.missingThreads) {

@@ -1,5 +1,7 @@
 #include "inspect/leaks/leak_list.hpp"
 
+#include "inspect/leaks/inherited_blocks.hpp"
+
 namespace memwalk {
 namespace {
 
@@ -19,7 +21,8 @@ bool needsTypes(const LeaksQuestion& question) {
 
 LeakList::LeakList(const Subject& subject, const Roots& roots, const LeaksQuestion& question)
     : subject_(subject),
-      leaks_(findLeaks(subject.target, subject.heap.index, roots, subject.stacks.get())) {
+      leaks_(findLeaks(subject.target, subject.heap.index, roots, subject.stacks.get())),
+      caveats_(doubtLeaksOfUncopiedThreads(subject, roots, leaks_)) {
   const BlockIndex& index = subject.heap.index;
   if (question.listed.contains(LeakKind::Reachable)) leaks_ = withReachable(leaks_, index.size());
   if (!needsTypes(question)) return;

@@ -15,6 +15,7 @@ class LeakList {
 
   const Subject& subject() const { return subject_; }
   std::span<const Leak> leaks() const { return leaks_; }
+  const Caveats& caveats() const { return caveats_; }
   // Calls `visit` with each one's position, the leak and its block.
   template <class Visit>
   void forEach(Visit visit) const {
@@ -35,6 +36,7 @@ class LeakList {
  private:
   const Subject& subject_;
   std::vector<Leak> leaks_;
+  Caveats caveats_;
   std::optional<BlockTypes> types_;
   std::map<uint32_t, std::vector<Frame>> frames_;
 };

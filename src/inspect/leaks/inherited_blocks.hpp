@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/reachability.hpp"
+#include "inspect/subject.hpp"
+
+namespace memwalk {
+
+// A forked child has the blocks of its parent's other threads, but not those threads' registers,
+// and glibc erases their pthread_setspecific values. So a block that nothing points to, in an arena
+// that only such threads used, becomes possibly lost, with what hangs from it. Returns the words
+// that explain this.
+Caveats doubtLeaksOfUncopiedThreads(const Subject& subject, const Roots& roots,
+                                    std::vector<Leak>& leaks);
+
+}  // namespace memwalk
