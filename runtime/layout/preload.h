@@ -28,6 +28,10 @@
 // The kernel knows no such advice, and does nothing.
 enum { MEMWALK_NOTICE = 0x4d570100 };
 
+// Under `leaks`, a thread that is about to end a process with other threads queues itself SIGURG
+// with this value, in the way that teardown.h describes.
+enum { MEMWALK_EXIT_NOTICE = 0x4d570200 };
+
 enum MemwalkMallocCall {
   MEMWALK_MALLOC,
   MEMWALK_CALLOC,

@@ -26,5 +26,7 @@ void findNextCalls(void) {
   next.fexecve = findNext("fexecve");
   next.sigaction = addressOf(findDefinition(libcModule(), "sigaction"));
   next.prctl = findNext("prctl");
+  next.getenv = findNext("getenv");
+  next.exitAtOnce = findNext("_exit");
   next.syscall = findNext("syscall");
 }

@@ -27,6 +27,8 @@ extern struct NextCalls {
   int (*fexecve)(int, Words, Words);
   int (*sigaction)(int, const struct Action*, struct Action*);
   int (*prctl)(int, long, long, long, long);
+  char* (*getenv)(const char*);
+  void (*exitAtOnce)(int);
   long (*syscall)(long, long, long, long, long, long, long);
 } next;
 

@@ -1,7 +1,9 @@
 #include "preload/recorder.h"
 
+#include "preload/direct_calls.h"
 #include "preload/environment.h"
 #include "preload/exec.h"
+#include "preload/exit_notice.h"
 #include "preload/extended.h"
 #include "preload/filters.h"
 #include "preload/guard.h"
@@ -86,6 +88,7 @@ static void beginRecording(const Settings* settings) {
   if (settings->followsExec) prepareToFollowExec(settings);
   if (recorder.hasOwnMalloc) stopRecording(MEMWALK_STOPPED_BY_OWN_MALLOC, 0);
   if (isRecording && !isGlibc) hookExtendedCalls(allocator.module);
+  if (isRecording) hookDirectCalls();
 }
 
 // There is only one thread yet: making another allocates.
@@ -104,6 +107,7 @@ COLD void startRecorder(void) {
 __attribute__((constructor)) static void startLibrary(void) {
   shouldRecord();
   restoreEnvironment();
+  prepareExitNotice();
   if (recording != NULL) __register_atfork(NULL, NULL, afterFork, NULL);
 }
 

@@ -1,6 +1,7 @@
 #include "preload/sandbox.h"
 
 #include "preload/exec.h"
+#include "preload/exit_notice.h"
 #include "preload/filters.h"
 #include "preload/guard.h"
 #include "preload/next.h"
@@ -10,6 +11,7 @@
 #include "preload/trampoline.h"
 
 enum { kPrctl = BY_WORD_SIZE(157, 172), kSeccomp = BY_WORD_SIZE(317, 354), kSetSeccomp = 22 };
+enum { kExitGroup = BY_WORD_SIZE(231, 252) };
 enum Mode { kNoMode, kStrictMode, kFilterMode };  // as prctl numbers them
 
 // struct sock_fprog
@@ -99,6 +101,7 @@ __attribute__((used)) void* chooseSandboxCall(enum Entry entry, long first) {
     case kExecveat:
     case kSigaction:
     case kSigprocmask: return callOfInterest;
+    case kExitGroup: sendExitNotice(); return next.syscall;
     default: return next.syscall;
   }
 }

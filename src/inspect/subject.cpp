@@ -30,7 +30,8 @@ void examineChild(const SubjectOptions& options, pid_t pid, ExitCopy copy) {
 
 Target runCommand(const CommandSpec& command, const SubjectOptions& options, TeardownMeter& meter,
                   std::optional<int>& status) {
-  ExitWatch watch{options.copy, options.recordsStacks};
+  HeapCheck check(options.walk);
+  ExitWatch watch{.copy = options.copy, .recordsStacks = options.recordsStacks, .check = &check};
   if (options.wantsTeardown)
     watch.onTeardown = std::bind_front(&TeardownMeter::record, &meter, options.walk);
   if (options.onChild) watch.onChild = std::bind_front(examineChild, std::cref(options));

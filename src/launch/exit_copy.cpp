@@ -1,6 +1,7 @@
 #include "launch/exit_copy.hpp"
 
 #include <linux/kcmp.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,20 +10,31 @@
 #include <set>
 #include <thread>
 
+#include "launch/last_stop.hpp"
 #include "launch/preload.hpp"
 #include "launch/supervisor.hpp"
 #include "launch/traced_copy.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
+#include "target/module_files.hpp"
 
 namespace memwalk {
 namespace {
 
+// The process is gone by the time that its stacks are named, and its entries in /proc with it.
+File openIfStillThere(const Region& region) {
+  File file = openInRoot("/", region.name);
+  struct stat status {};
+  const bool isSame =
+      file && fstat(file.descriptor(), &status) == 0 && status.st_ino == region.inode;
+  return isSame ? std::move(file) : File();
+}
+
 // Follows the threads of one process to its end.
 class ExitCopier final : public Watcher {
  public:
-  ExitCopier(pid_t pid, const CopyOptions& options, TeardownObserver observer)
-      : options_(options), observer_(std::move(observer)), pid_(pid) {}
+  ExitCopier(pid_t pid, const ExitWatch& watch, TeardownObserver observer)
+      : options_(watch.copy), check_(watch.check), observer_(std::move(observer)), pid_(pid) {}
 
   ExitCopy& outcome() { return outcome_; }
   bool isExamined() const { return examined_; }
@@ -37,6 +49,28 @@ class ExitCopier final : public Watcher {
     started_ = true;
     killed_.clear();
     passedExit_.clear();
+    stopper_ = 0;
+    leftStopped_.clear();
+    takerBySignal_.clear();
+  }
+
+  void onSignal(pid_t id, const siginfo_t& signal) override {
+    takerBySignal_[signal.si_signo] = id;
+  }
+
+  bool onCallStop(pid_t id) override {
+    // A seccomp filter can refuse exit_group, and then the process goes on.
+    if (id == stopper_) {
+      for (const pid_t other : std::exchange(leftStopped_, {})) traceRequest(PTRACE_CONT, other);
+    }
+    const std::optional<Thread> thread = glanceAtStoppedThread(id);
+    if (!thread || thread->syscall() != thread->arch().syscalls.exitGroup || stopper_ != 0 ||
+        check_ == nullptr) {
+      return false;
+    }
+    stopper_ = id;
+    leftStopped_ = stopOutsideAllocators(pid_, *thread, *check_);
+    return true;
   }
 
   bool takesSignal(pid_t id, const siginfo_t& signal) override {
@@ -61,7 +95,8 @@ class ExitCopier final : public Watcher {
     // A thread that is killed with no signal may be making way for another's execve, which would
     // wait for it for ever if we held it here.
     const bool endsProcess = thread->syscall() == calls.exitGroup || WIFSIGNALED(status);
-    if (endsProcess || (leavesAlone && threadsYetToExit().empty())) examine(id);
+    if (endsProcess || (leavesAlone && threadsYetToExit().empty()))
+      examine(id, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
   }
 
  private:
@@ -110,18 +145,29 @@ class ExitCopier final : public Watcher {
   }
 
   // `held` is stopped on its way out, which keeps the memory there.
-  void examine(pid_t held) {
+  void examine(pid_t held, int fatalSignal) {
     examined_ = true;
     outcome_.awaitedChildren = readStatField(pid_, StatField::ChildrensMinorFaults) > 0U;
     try {
       Target target{.source = Target::Source::Command, .pid = pid_};
       collectKilledThreads(target);
       target.threads = std::move(killed_);
+      target.fatalSignal = fatalSignal;
+      // As in a core, the thread that took the signal comes first. SIGKILL has no such thread.
+      const pid_t taker = takerBySignal_.try_emplace(fatalSignal, pid_).first->second;
+      if (fatalSignal != 0) {
+        std::ranges::stable_partition(target.threads,
+                                      [&](const Thread& thread) { return thread.id() == taker; });
+      }
       describeProcess(held, options_.detail, target);
       if (options_.detail == Detail::Smaps) addLimits(held, target);
       ImageCopier copier(expectedCopyBytes(held, options_), options_);
       copier.copy(held, target);
       ImageCopier::assemble(held, {&copier, 1}, target);
+      target.openFile = [whileAlive = std::move(target.openFile)](const Region& region) {
+        File file = whileAlive(region);
+        return file ? std::move(file) : openIfStillThere(region);
+      };
       outcome_.target = std::move(target);
     } catch (const Error& error) {
       outcome_.whyNoTarget = error.what();
@@ -129,12 +175,16 @@ class ExitCopier final : public Watcher {
   }
 
   const CopyOptions& options_;
+  ConsistencyCheck* check_;
   TeardownObserver observer_;
   pid_t pid_;
   ExitCopy outcome_{.whyNoTarget = "the command was killed before it could be examined."};
   bool started_ = false;
   bool examined_ = false;
   std::set<pid_t> passedExit_;
+  std::map<int, pid_t> takerBySignal_;  // the latest thread to be given each
+  pid_t stopper_ = 0;                   // the thread at whose exit_group the others were stopped
+  std::vector<pid_t> leftStopped_;
   std::vector<Thread> killed_;  // threads that the end of the process took, as they were then
 };
 
@@ -148,24 +198,40 @@ bool sharesParentsMemory(pid_t process) {
 class FamilyCopier final : public Watcher {
  public:
   explicit FamilyCopier(const ExitWatch& watch) : watch_(watch) {
-    if (watch.recordsStacks) preload_.emplace();
+    if (watch.recordsStacks || watch.onTeardown) preload_.emplace();
   }
 
   ExitCopy& outcome() { return command_->outcome(); }
 
   bool followsChildren() const override { return static_cast<bool>(watch_.onChild); }
   void onStart(pid_t command) override {
-    command_.emplace(command, watch_.copy, watch_.onTeardown);
+    command_.emplace(command, watch_, watch_.onTeardown);
     commandPid_ = command;
   }
 
   void onExec(pid_t process) override {
     ExitCopier& copier = copierOf(process);
     copier.onExec(process);
-    if (preload_) copier.outcome().whyNoStacks = preload_->injectRecorder(process);
+    exiting_.erase(process);
+    if (watch_.recordsStacks) {
+      copier.outcome().whyNoStacks = preload_->injectRecorder(process);
+    } else if (preload_) {
+      preload_->injectForLeakCheck(process);
+    }
   }
 
+  void onSignal(pid_t id, const siginfo_t& signal) override {
+    copierOf(processOf(id)).onSignal(id, signal);
+  }
+
+  bool followsCallsOf(pid_t id) const override { return exiting_.contains(id); }
+  bool onCallStop(pid_t id) override { return copierOf(processOf(id)).onCallStop(id); }
+
   bool takesSignal(pid_t id, const siginfo_t& signal) override {
+    if (isExitNotice(processOf(id), signal)) {
+      exiting_.insert(id);
+      return true;
+    }
     return readTeardownNotice(processOf(id), signal) &&
            copierOf(processOf(id)).takesSignal(id, signal);
   }
@@ -180,6 +246,7 @@ class FamilyCopier final : public Watcher {
   }
 
   void onGone(pid_t id, int status) override {
+    exiting_.erase(id);
     command_->onGone(id, status);
     for (auto& [process, copier] : children_) copier.onGone(id, status);
     auto child = children_.extract(id);
@@ -198,7 +265,7 @@ class FamilyCopier final : public Watcher {
     // A child's hooks run so that what they free is no leak. Nobody measures them.
     const TeardownObserver ignore = [](TeardownStage /*stage*/, const Target* /*target*/) {};
     const auto [child, isNew] =
-        children_.try_emplace(process, process, watch_.copy, watch_.onTeardown ? ignore : nullptr);
+        children_.try_emplace(process, process, watch_, watch_.onTeardown ? ignore : nullptr);
     if (isNew && !sharesParentsMemory(process)) child->second.onFork();
     return child->second;
   }
@@ -208,6 +275,7 @@ class FamilyCopier final : public Watcher {
   pid_t commandPid_ = 0;
   std::optional<ExitCopier> command_;
   std::map<pid_t, ExitCopier> children_;
+  std::set<pid_t> exiting_;  // threads that have said that they are about to end their process
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "launch/teardown.hpp"
-#include "target/live/image_copier.hpp"
+#include "target/live/capture.hpp"
 #include "target/target.hpp"
 
 namespace memwalk {
@@ -32,6 +32,8 @@ struct ExitWatch {
   TeardownObserver onTeardown;  // the hooks are asked for only if this is set
   // If set, it is given each descendant as that ends.
   std::function<void(pid_t, ExitCopy)> onChild;
+  // Tells which threads are inside an allocator as a process ends. It is needed with `onTeardown`.
+  ConsistencyCheck* check = nullptr;
 };
 
 // Supervises a command, and copies it as it ends: after its exit handlers or at a fatal signal,

@@ -107,6 +107,11 @@ std::optional<std::string> Preload::injectRecorder(pid_t process) const {
   return "could not be given the recorder";
 }
 
+void Preload::injectForLeakCheck(pid_t process) const {
+  static const bool isAllowed = inheritedFiltersAllowRecorder(true);
+  if (isAllowed) inject(process);
+}
+
 std::optional<std::string> Preload::whyNotForExec() {
   if (namesSanitizer(displacedPreload())) return "has a sanitizer preloaded";
   if (access(procPath(getpid(), "fd").c_str(), X_OK) != 0)

@@ -21,6 +21,9 @@ class Preload {
   // The same, and asks the library to record. Returns why not, in words that follow the program's
   // name.
   std::optional<std::string> injectRecorder(pid_t process) const;
+  // For a leak check with no recording: the library then only turns GLib's slice allocator off, and
+  // tells us of the exit.
+  void injectForLeakCheck(pid_t process) const;
 
   // These are for the program that we ourselves become next. `file` is to have its tables, if any.
   static std::optional<std::string> whyNotForExec();

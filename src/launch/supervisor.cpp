@@ -93,7 +93,7 @@ class Supervisor {
     switch (status >> 16) {
       case 0:
         if (WSTOPSIG(status) == kSyscallStop) {
-          keeper_.follows(id) ? keeper_.onSyscallStop(id) : watcher_.onReturn(id);
+          onSyscallStop(id);
         } else if (admitSignal(id)) {
           deliver = WSTOPSIG(status);
         }
@@ -111,8 +111,14 @@ class Supervisor {
     if (!held_.contains(id)) resume(id, deliver);
   }
 
+  void onSyscallStop(pid_t id) {
+    keeper_.follows(id) ? keeper_.onSyscallStop(id) : watcher_.onReturn(id);
+    if (watcher_.followsCallsOf(id) && watcher_.onCallStop(id)) held_.insert(id);
+  }
+
   void resume(pid_t id, int signal = 0) const {
-    traceRequest(keeper_.follows(id) ? PTRACE_SYSCALL : PTRACE_CONT, id, signal);
+    const bool stopsAtCalls = keeper_.follows(id) || watcher_.followsCallsOf(id);
+    traceRequest(stopsAtCalls ? PTRACE_SYSCALL : PTRACE_CONT, id, signal);
   }
 
   bool admitSignal(pid_t id) {

@@ -30,6 +30,10 @@ class Watcher {
   virtual bool onTrap(pid_t /*thread*/) { return false; }
   // Follows then, unless the call started a task or never returned.
   virtual void onReturn(pid_t /*thread*/) {}
+  // If so, the thread stops at each system call, on its way in and on its way out.
+  virtual bool followsCallsOf(pid_t /*thread*/) const { return false; }
+  // Returns whether it has interrupted other threads.
+  virtual bool onCallStop(pid_t /*thread*/) { return false; }
   virtual void onThreadExit(pid_t /*thread*/) {}
   // `status` is waitpid's.
   virtual void onGone(pid_t /*thread*/, int /*status*/) {}

@@ -1,0 +1,63 @@
+#include "preload/direct_calls.h"
+
+#include "preload/recorder.h"
+#include "preload/redirect.h"
+#include "preload/symbols.h"
+
+static void (*libcFree)(void*);
+static void* (*libcRealloc)(void*, size_t);
+
+static void forgetAndFree(void* block) {
+  noteFree(block, CALLER);
+  libcFree(block);
+  leaveWrapper(NULL);
+}
+
+static void* forgetAndRealloc(void* old, size_t size) {
+  const BlockRecord record = noteFree(old, CALLER);
+  void* const block = libcRealloc(old, size);
+  if (block == NULL && size != 0) noteNotFreed(old, record);
+  return leaveWrapper(block);
+}
+
+// Each name, and the other that libc has for it.
+static const char* const kNames[][2] = {
+    {"malloc", "__libc_malloc"},
+    {"free", "__libc_free"},
+    {"calloc", "__libc_calloc"},
+    {"realloc", "__libc_realloc"},
+    {"memalign", "__libc_memalign"},
+    {"valloc", "__libc_valloc"},
+    {"pvalloc", "__libc_pvalloc"},
+    {"aligned_alloc"},
+    {"posix_memalign"},
+    {"mmap"},
+    {"mmap64"},
+    {"mremap"},
+    {"munmap"},
+};
+
+// Another library that defines the name may pass its calls on to libc, and our wrapper would send
+// them round in a circle. Then blocks from direct calls get no record, and only lose their old one.
+static void* wrapperFor(const char* name, const Link* libc) {
+  if (findDefinition(ownModule(), name).module == libc)
+    return addressOf((Definition){ownModule(), findSymbol(ownModule(), name)});
+  if (__builtin_strcmp(name, "free") == 0) return forgetAndFree;
+  return __builtin_strcmp(name, "realloc") == 0 ? forgetAndRealloc : NULL;
+}
+
+void hookDirectCalls(void) {
+  const Link* const libc = libcModule();
+  libcFree = addressOf(findDefinition(libc, "free"));
+  libcRealloc = addressOf(findDefinition(libc, "realloc"));
+  Redirection hooks[2 * COUNT(kNames)];
+  size_t count = 0;
+  for (size_t i = 0; i < COUNT(kNames); ++i) {
+    void* const wrapper = wrapperFor(kNames[i][0], libc);
+    for (size_t j = 0; wrapper != NULL && j < 2 && kNames[i][j] != NULL; ++j) {
+      hooks[count] = (Redirection){kNames[i][j], wrapper, NULL};
+      redirectSymbol(libc, &hooks[count++]);
+    }
+  }
+  redirectBindings(libc, hooks, count);
+}
