@@ -160,6 +160,7 @@ class LeakCheck {
   bool finish(LeaksReport& report) const {
     select(report);
     const bool isToTerminal = invocation_.text("--output", "-") == "-";
+    if (report.death) return true;
     return !(invocation_.has("--quiet") && isToTerminal && statusOf(report, true) == 0);
   }
 

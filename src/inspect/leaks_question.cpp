@@ -4,6 +4,8 @@
 
 #include "base/units.hpp"
 #include "graph/missing_roots.hpp"
+#include "heap/glib_slices.hpp"
+#include "inspect/death.hpp"
 #include "inspect/leaks/leak_groups.hpp"
 
 namespace memwalk {
@@ -68,7 +70,11 @@ void addTallies(const LeakList& list, std::span<const Fate> fates,
 }  // namespace
 
 LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& visit) const {
-  if (subject.isHeapUnknown()) return {headerFor(subject, {})};
+  if (subject.isHeapUnknown()) {
+    LeaksReport report{headerFor(subject, {})};
+    report.death = describeDeath(subject.target);
+    return report;
+  }
   const Roots roots = findRoots(subject.target, subject.heap);
   LeakList list(subject, roots, *this);
   const std::vector<Fate> fates = decideFates(list, *this);
@@ -76,6 +82,8 @@ LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& vis
   const bool anyIsLost = std::ranges::count(list.leaks(), LeakKind::Definite, &Leak::kind) != 0;
   Caveats caveats = describeMissingRoots(subject.target, subject.heap, anyIsLost);
   caveats.merge(roots.caveats);
+  caveats.merge(list.caveats());
+  caveats.merge(describeGlibSlices(subject.target, subject.heap));
   warnOfUnreadRegisters(subject.target, list.leaks(), caveats);
   warnOfIdleRules(subject, suppressions, caveats);
 
@@ -84,6 +92,7 @@ LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& vis
   report.by = byType ? "type" : "size";
   report.groups = groupLeaks(list, fates, *this);
   report.teardown = describeTeardown(subject);
+  report.death = describeDeath(subject.target);
   return report;
 }
 

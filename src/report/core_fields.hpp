@@ -143,6 +143,12 @@ template <> inline constexpr auto kFields<TeardownReport> = std::tuple(
     Field{"freed", &TeardownReport::freed},
     Field{"remaining", &TeardownReport::remaining});
 
+template <> inline constexpr auto kFields<DeathReport> = std::tuple(
+    Field{"signal", &DeathReport::signal},
+    Field{"thread", &DeathReport::thread},
+    Field{"message", &DeathReport::message},
+    Field{"stack", &DeathReport::stack});
+
 template <> inline constexpr auto kFields<LeaksReport> = extending(kFields<ReportHeader>,
     Field{"definite", &LeaksReport::definite},
     Field{"indirect", &LeaksReport::indirect},
@@ -152,6 +158,7 @@ template <> inline constexpr auto kFields<LeaksReport> = extending(kFields<Repor
     Field{"garbage", &LeaksReport::garbage},
     Field{"intentional", &LeaksReport::intentional},
     Field{"teardown", &LeaksReport::teardown, Rule::OmitIfUnset},
+    Field{"death", &LeaksReport::death, Rule::OmitIfUnset},
     Field{"by", &LeaksReport::by},
     Field{"shown", &LeaksReport::shown, Rule::OmitIfUnset},
     Field{"baseline", &LeaksReport::hasBaseline},
@@ -272,12 +279,6 @@ template <> inline constexpr auto kFields<RequestReport> = std::tuple(
     Field{"would_touch", &RequestReport::wouldTouch},
     Field{"cause", &RequestReport::cause},
     Field{"reason", &RequestReport::reason});
-
-template <> inline constexpr auto kFields<DeathReport> = std::tuple(
-    Field{"signal", &DeathReport::signal},
-    Field{"thread", &DeathReport::thread},
-    Field{"message", &DeathReport::message},
-    Field{"stack", &DeathReport::stack});
 
 template <> inline constexpr auto kFields<OccasionReport> = std::tuple(
     Field{"text", &OccasionReport::text},

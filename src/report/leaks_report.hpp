@@ -51,6 +51,7 @@ struct LeaksReport : ReportHeader {
   std::optional<Tally> garbage;
   std::optional<Tally> intentional;
   std::optional<TeardownReport> teardown;
+  std::optional<DeathReport> death;  // if a signal ended the program
   std::string by = "size";
   std::optional<std::vector<std::string>> shown;  // the kinds in `groups`, if they were chosen
   bool hasBaseline = false;

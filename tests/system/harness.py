@@ -206,7 +206,9 @@ class Process:
         return self.directory / name
 
     def children(self):
-        return [int(pid) for task in self.tasks() for pid in (task / "children").read_text().split()]
+        return [
+            int(pid) for task in self.tasks() for pid in (task / "children").read_text().split()
+        ]
 
     def view(self, source):
         """What to give memwalk to see this process by way of `source`."""

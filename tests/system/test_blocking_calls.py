@@ -39,12 +39,16 @@ def has_spoken(process):
 def assert_all_timed_out(waits, seconds, latest):
     results = {name: -result for name, (result, _) in waits.items() if result != 0}
     assert results == TIMEOUT_ERRORS and len(waits) > 20
-    assert {name: took for name, (_, took) in waits.items() if not seconds - 0.02 < took < latest} == {}
+    assert {
+        name: took for name, (_, took) in waits.items() if not seconds - 0.02 < took < latest
+    } == {}
 
 
 def assert_all_whole(process, more=2):
     before = process.ask()
-    wait_until(lambda: all(made > before[name][0] + more for name, (made, _) in process.ask().items()))
+    wait_until(
+        lambda: all(made > before[name][0] + more for name, (made, _) in process.ask().items())
+    )
     assert {name: wrong for name, (_, wrong) in process.ask().items() if wrong} == {}
 
 
@@ -86,7 +90,9 @@ def test_an_ignored_signal_delays_no_timer_of_a_command(verb, flags, signals):
 def test_no_transfer_is_cut_short(start, flags, options, mode):
     process = start(build("transfers.c", *flags), mode)
     for _ in range(10):
-        assert report("leaks", process.pid, "--max-pause", "60s", *options)["definite"]["blocks"] == 0
+        assert (
+            report("leaks", process.pid, "--max-pause", "60s", *options)["definite"]["blocks"] == 0
+        )
     assert_all_whole(process)
     assert process.field("TracerPid") == 0
 

@@ -150,6 +150,13 @@ def test_a_page_has_the_leaks_of_children_and_of_a_baseline(show, scratch):
     assert "No new leaks in 1 of its 1 child" in show("leaks", known, "--baseline", known)
 
 
+def test_a_page_says_that_the_program_died(show, scratch):
+    saved, program = scratch / "died.json", build("dying.c", strip=False)
+    memwalk("leaks", "-o", saved, "--", program, status=134, input="")
+    text = show("leaks", saved)
+    assert "It died of SIGABRT" in text and "freeTwice" in text and "No leaks" not in text
+
+
 def test_names_stay_text(show, browser, start, scratch):
     folder = scratch / "<" / "script>"
     folder.mkdir(parents=True)

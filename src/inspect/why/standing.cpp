@@ -1,15 +1,13 @@
 #include "inspect/why/standing.hpp"
 
 #include <csignal>
-#include <cstring>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "inspect/death.hpp"
 #include "inspect/subject.hpp"
 #include "inspect/why/explanation.hpp"
 #include "inspect/why/limit_list.hpp"
-#include "launch/preload.hpp"
-#include "stacks/unwinder.hpp"
 
 namespace memwalk {
 namespace {
@@ -27,38 +25,6 @@ RequestReport judgeRequest(uint64_t bytes, const Target& target) {
   request.cause = nameOf(refusal.cause);
   request.reason = explainRefusal(refusal, demand, *target.limits);
   return request;
-}
-
-// glibc keeps the text of a failed assertion or a heap check, after its length.
-std::optional<std::string> findAbortMessage(const Target& target) {
-  constexpr uint64_t kLongest = 1024;
-  const Image& image = *target.image;
-  for (const Module& module : findModules(target, image)) {
-    const Address record = image.pointer(module.exported("__abort_msg").value_or(Range()).start);
-    const std::string_view text = trimmed(cString(image.view(Range::sized(record + 4, kLongest))));
-    if (record && !text.empty()) return std::string(text);
-  }
-  return std::nullopt;
-}
-
-std::vector<Frame> stackOfFirstThread(const Target& target, const JitCode& code) {
-  Unwinder unwinder(target, *target.image);
-  std::vector<Frame> stack;
-  for (const Address address : unwinder.unwind(target.threads.front(), code)) {
-    const Region* region = target.regionAt(address);
-    if (region == nullptr || !Preload::isMappedAt(*region))
-      code.name(stack.emplace_back(unwinder.describe(address)));
-  }
-  return stack;
-}
-
-// gcore notes the signal with which gdb stopped the process.
-std::optional<DeathReport> describeDeath(const Target& target, const JitCode& code) {
-  const char* const name = sigabbrev_np(target.fatalSignal);
-  if (name == nullptr || target.fatalSignal == SIGSTOP || target.threads.empty())
-    return std::nullopt;
-  return DeathReport{fmt::format("SIG{}", name), static_cast<uint64_t>(target.threads.front().id()),
-                     findAbortMessage(target), stackOfFirstThread(target, code)};
 }
 
 std::vector<std::string> inferFromLayout(const Target& target) {

@@ -104,7 +104,15 @@ interface LeakGroup extends Tally {
   stack: Frame[];
 }
 
+interface Death {
+  signal: string;
+  thread: number;
+  message: string | null;
+  stack: Frame[];
+}
+
 interface LeaksReport extends Header, Record<LeakKind, Tally | null> {
+  death?: Death;
   groups: LeakGroup[];
   baseline: boolean;
   children: LeaksReport[];
@@ -155,7 +163,7 @@ interface WhyReport extends Header {
   decisive: number | null;
   status?: number;
   request?: { bytes: number; cause: string | null; reason: string | null };
-  death?: { signal: string; thread: number; message: string | null; stack: Frame[] };
+  death?: Death;
   occasion?: { text: string; thread: number; stack: Frame[] };
   inferences: string[];
 }

@@ -39,7 +39,7 @@ function leakTable(groups) {
 }
 
 /** @param {LeaksReport} report @returns {View} */
-function processLeaksView(report) {
+function lostBlocksView(report) {
   const { definite, indirect, groups, complete } = report;
   if (!definite || !indirect)
     return { headline: "No leak check, as its heap cannot be read", parts: [] };
@@ -55,7 +55,8 @@ function processLeaksView(report) {
   })).filter((kind) => kind.blocks > 0);
   const lostGroups = groups.filter(({ kind }) => ["definite", "indirect"].includes(kind));
   const withStacks = lostGroups.filter(({ stack }) => stack.length > 0);
-  const clean = complete ? "No leaks" : "No leaks in the part that could be read";
+  const none = report.death ? "Nothing was lost by then" : "No leaks";
+  const clean = complete ? none : `${none} in the part that could be read`;
   const verdict = `${describeTally(lost)} ${complete ? "is" : "may be"} lost`;
   const known = lostGroups.reduce((sum, each) => sum + (each.new === false ? each.blocks : 0), 0);
   const isBad = lost.blocks > known;
@@ -87,8 +88,24 @@ function processLeaksView(report) {
   };
 }
 
+/** @param {LeaksReport} report @returns {View} */
+function processLeaksView(report) {
+  const { death } = report;
+  const view = lostBlocksView(report);
+  if (!death) return view;
+  return {
+    headline: `It died of ${death.signal}. ${view.headline}`,
+    tone: view.tone === "bad" ? "bad" : "",
+    parts: [
+      death.message && card("alarm", `Its last words: ${death.message}`),
+      section(`The stack of thread ${death.thread}`, "", frameList(death.stack)),
+      ...view.parts,
+    ],
+  };
+}
+
 /**
- * A command, and those of its descendants that leak or were not fully checked.
+ * A command, and those of its descendants that leak, died or were not fully checked.
  * @param {LeaksReport} report
  * @returns {View}
  */

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/text/stack_text.hpp"
+#include "report/text/thread_text.hpp"
 
 namespace memwalk::text {
 namespace {
@@ -15,25 +16,35 @@ constexpr size_t kUsualLeakFrames = 8;
 constexpr LeakKindInfo kSuppressed{"suppressed", "suppressed", "by a rule",
                                    &LeaksReport::suppressed};
 
+// A program that died did not run to its end, so finding no leak in it is no all-clear.
+void beginLeaks(const LeaksReport& report, const std::string& verdict, Tone tone, Page& page) {
+  if (!report.death) return page.begin(report, verdict, tone);
+  page.begin(report, fmt::format("it died of {}; {}", report.death->signal, verdict), Tone::Bad);
+  writeDeath(*report.death, page);
+}
+
 void writeConclusion(const LeaksReport& report, Page& page) {
   const Tally lost = report.tallyOf(kDefinite) + report.tallyOf(kIndirect);
   if (lost.blocks == 0) {
-    const std::string none =
-        report.tallyOf(kSuppressed).blocks == 0 ? "no leaks" : "no unsuppressed leaks";
-    return page.begin(report, report.complete ? none : none + " in the part that could be read",
-                      Tone::Good);
+    const bool anyIsSuppressed = report.tallyOf(kSuppressed).blocks != 0;
+    std::string none = anyIsSuppressed ? "no unsuppressed leaks" : "no leaks";
+    if (report.death)
+      none = anyIsSuppressed ? "nothing unsuppressed was lost by then" : "nothing was lost by then";
+    return beginLeaks(report, report.complete ? none : none + " in the part that could be read",
+                      Tone::Good, page);
   }
   const std::string verdict = describe(lost) + (report.complete ? " is lost" : " may be lost");
   if (!report.hasBaseline || !report.lists(kDefinite))
-    return page.begin(report, verdict, Tone::Bad);
+    return beginLeaks(report, verdict, Tone::Bad, page);
   Tally fresh;
   for (const LeakGroup& group : report.groups) {
     if (group.kind == kDefinite.name && group.isNew == true)
       fresh += group + group.holds.value_or(Tally());
   }
   if (fresh.blocks == 0 && report.lists(kIndirect)) fresh = report.newOf(kIndirect);
-  if (fresh.blocks == 0) return page.begin(report, "no new leaks; " + verdict, Tone::Good);
-  page.begin(report, fmt::format("{}, {} of it new", verdict, formatBytes(fresh.bytes)), Tone::Bad);
+  if (fresh.blocks == 0) return beginLeaks(report, "no new leaks; " + verdict, Tone::Good, page);
+  beginLeaks(report, fmt::format("{}, {} of it new", verdict, formatBytes(fresh.bytes)), Tone::Bad,
+             page);
 }
 
 void writeTotals(const LeaksReport& report, Page& page) {
@@ -164,7 +175,7 @@ void writeChildren(const LeaksReport& report, Page& page) {
     const bool hasErrors = std::ranges::any_of(child.groups, [&](const LeakGroup& group) {
       return child.shown || group.kind == kDefinite.name;
     });
-    if (child.complete && !hasErrors) {
+    if (child.complete && !hasErrors && !child.death) {
       ++clean;
     } else {
       write(child, page);
@@ -180,7 +191,7 @@ void writeChildren(const LeaksReport& report, Page& page) {
 
 void write(const LeaksReport& report, Page& page) {
   if (!report.definite) {
-    page.begin(report, "no leak check, as its heap cannot be read");
+    beginLeaks(report, "no leak check, as its heap cannot be read", Tone::Strong, page);
     return page.end(report);
   }
   writeConclusion(report, page);

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/text/stack_text.hpp"
+#include "report/text/thread_text.hpp"
 
 namespace memwalk::text {
 namespace {
@@ -18,28 +19,6 @@ constexpr size_t kUsualFailures = 8;
 
 std::string amount(const LimitReport& limit, uint64_t value) {
   return limit.unit == "bytes" ? formatBytes(value) : formatCount(value);
-}
-
-std::vector<std::string> describeFrame(const Frame& frame) {
-  if (!frame.module) return {hex(frame.address)};
-  if (!frame.function)
-    return {"?", fmt::format("{}+{}", *frame.module, hex(frame.offset.value_or(0)))};
-  constexpr size_t kLongestName = 48;
-  constexpr std::string_view kNameless = "(anonymous namespace)::";
-  std::string name = *frame.function;
-  for (size_t at = 0; (at = name.find(kNameless)) != std::string::npos;)
-    name.erase(at, kNameless.size());
-  if (name.size() > kLongestName) name = name.substr(0, name.find('(', 1));
-  return {name, frame.file ? fmt::format("{}:{}", baseName(*frame.file), frame.line.value_or(0))
-                           : *frame.module};
-}
-
-void writeStack(uint64_t thread, const std::vector<Frame>& stack, Page& page) {
-  Table table{{left(fmt::format("stack of thread {}", thread), 48), left("")}};
-  for (const Frame& frame : std::span(stack).first(page.shown(stack.size(), kUsualFrames)))
-    table.rows.push_back(describeFrame(frame));
-  if (table.rows.size() < stack.size()) table.rows.push_back({"and more"});
-  page.table(table);
 }
 
 std::string labelOf(const LimitReport& limit) {
@@ -233,10 +212,7 @@ void write(const WhyReport& report, Page& page) {
     page.paragraph(report.occasion->text);
     writeStack(report.occasion->thread, report.occasion->stack, page);
   }
-  if (report.death) {
-    if (report.death->message) page.paragraph("Its last words: " + *report.death->message);
-    writeStack(report.death->thread, report.death->stack, page);
-  }
+  if (report.death) writeDeath(*report.death, page);
   writeRecordedFailures(report, page);
   writeLimits(report, page);
   for (const std::string& inference : report.inferences) page.paragraph("Inferred: " + inference);
