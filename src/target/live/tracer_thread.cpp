@@ -22,7 +22,11 @@ void reapKilledThreads(pid_t process) {
   for (;;) {
     siginfo_t ended{};
     waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WCLONE);
-    if (ended.si_pid == 0 || ended.si_pid == process || processOf(ended.si_pid) != process) return;
+    // A tracer is told of stops too, whatever it asks for.
+    if (ended.si_pid == 0 || ended.si_code == CLD_TRAPPED || ended.si_pid == process ||
+        processOf(ended.si_pid) != process) {
+      return;
+    }
     waitid(P_PID, ended.si_pid, &ended, WEXITED | WNOHANG | __WCLONE);
   }
 }
