@@ -156,8 +156,8 @@ class ExitCopier final : public Watcher {
       // As in a core, the thread that took the signal comes first. SIGKILL has no such thread.
       const pid_t taker = takerBySignal_.try_emplace(fatalSignal, pid_).first->second;
       if (fatalSignal != 0) {
-        std::ranges::stable_partition(target.threads,
-                                      [&](const Thread& thread) { return thread.id() == taker; });
+        std::stable_partition(target.threads.begin(), target.threads.end(),
+                              [&](const Thread& thread) { return thread.id() == taker; });
       }
       describeProcess(held, options_.detail, target);
       if (options_.detail == Detail::Smaps) addLimits(held, target);
