@@ -94,8 +94,10 @@ static void append(struct MemwalkJitRecord record, const char* text, const char*
                                 {(void*)domain, record.domain_bytes}};
   const int programError = errno;
   const int log = currentLog();
-  if (log >= 0 && !(hasRoom(log) && syscall(SYS_writev, log, parts, 3) > 0) &&
-      __atomic_exchange_n(&logDescriptor, -1, __ATOMIC_RELAXED) >= 0)
+  const long written = log >= 0 && hasRoom(log) ? syscall(SYS_writev, log, parts, 3) : 0;
+  const bool isWhole = written == (long)(sizeof record + record.text_bytes + record.domain_bytes);
+  // Part of a record is mark enough.
+  if (!isWhole && __atomic_exchange_n(&logDescriptor, -1, __ATOMIC_RELAXED) >= 0 && written <= 0)
     markAsCutOff(log);
   errno = programError;
 }
