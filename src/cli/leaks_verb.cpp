@@ -168,7 +168,7 @@ class LeakCheck {
     const bool allPass = statusOf(report, true) == 0;
     select(report);
     const bool isToTerminal = invocation_.text("--output", "-") == "-";
-    return !(invocation_.has("--quiet") && isToTerminal && allPass);
+    return report.death || !(invocation_.has("--quiet") && isToTerminal && allPass);
   }
 
   bool fails(const LeaksReport& report) const {

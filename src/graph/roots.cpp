@@ -10,6 +10,7 @@
 #include "target/elf_view.hpp"
 #include "target/module_files.hpp"
 #include "target/thread_stacks.hpp"
+#include "target/uncopied_threads.hpp"
 
 namespace memwalk {
 namespace {
@@ -132,6 +133,7 @@ StackParts addThreads(const Target& target, const Heap& heap, Roots& roots) {
     if (stack.threadPointer)
       roots.blocks.push_back(
           target.image->pointer(stack.threadPointer + target.arch->tls.blockTable));
+    if (isOfUncopiedThread(stack, target)) continue;  // any part of its stack may be live
     // A thread that a fork left behind looks as if it had exited, and its stack is live.
     if (stack.state == ThreadStack::State::Cached ||
         (stack.state == ThreadStack::State::Exited && !target.missingThreads)) {

@@ -4,6 +4,8 @@
 
 #include "base/units.hpp"
 #include "graph/missing_roots.hpp"
+#include "heap/glib_slices.hpp"
+#include "inspect/death.hpp"
 #include "inspect/leaks/leak_groups.hpp"
 
 namespace memwalk {
@@ -55,7 +57,11 @@ void addTallies(const LeakList& list, std::span<const Fate> fates,
 }  // namespace
 
 LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& visit) const {
-  if (subject.isHeapUnknown()) return {headerFor(subject, {})};
+  if (subject.isHeapUnknown()) {
+    LeaksReport report{headerFor(subject, {})};
+    report.death = describeDeath(subject.target);
+    return report;
+  }
   const Roots roots = findRoots(subject.target, subject.heap);
   LeakList list(subject, roots, *this);
   const std::vector<Fate> fates = decideFates(list, *this);
@@ -65,6 +71,8 @@ LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& vis
   caveats.merge(roots.caveats);
   caveats.merge(roots.unseen.describe(
       std::ranges::count(list.leaks(), true, &Leak::mayBeHeldUnseen), anyIsLost));
+  caveats.merge(list.caveats());
+  caveats.merge(describeGlibSlices(subject.target, subject.heap));
   warnOfIdleRules(subject, suppressions, caveats);
 
   LeaksReport report{headerFor(subject, caveats)};
@@ -72,6 +80,7 @@ LeaksReport LeaksQuestion::answer(const Subject& subject, const LeakVisitor& vis
   report.by = byType ? "type" : "size";
   report.groups = groupLeaks(list, fates, *this);
   report.teardown = describeTeardown(subject);
+  report.death = describeDeath(subject.target);
   return report;
 }
 
