@@ -213,7 +213,9 @@ def test_a_sandbox_without_restart_syscall_survives(start):
 def test_an_ignored_signal_for_a_held_thread_cuts_no_sleeper_short(start):
     process = start(build("transfers.c"), "stalled", "write", "send")
     for _ in range(20):
-        with subprocess.Popen([MEMWALK, "leaks", str(process.pid)], stdout=subprocess.DEVNULL) as look:
+        with subprocess.Popen(
+            [MEMWALK, "leaks", str(process.pid)], stdout=subprocess.DEVNULL
+        ) as look:
             wait_until(lambda: look.poll() is not None or process.field("TracerPid") != 0)
             os.kill(process.pid, signal.SIGCHLD)
     assert_all_whole(process)

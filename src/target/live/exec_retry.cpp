@@ -12,7 +12,8 @@ namespace {
 // Each exec gives a new auxiliary vector, with other addresses in it.
 std::string programIdentity(pid_t pid) {
   const pid_t task = livingThread(pid).value_or(pid);
-  return readFile(procPath(task, "auxv")).value_or("") + readLink(procPath(task, "exe")).value_or("");
+  return readFile(procPath(task, "auxv")).value_or("") +
+         readLink(procPath(task, "exe")).value_or("");
 }
 
 }  // namespace
