@@ -60,7 +60,10 @@ bool isRedisString(Address pointer, Range block, const Image& image) {
   const uint64_t capacity = type == 0 ? length : number(1);
   const uint64_t room = block.end - pointer;
   constexpr uint64_t kMostRounding = 32;
-  return capacity != 0 && length <= capacity && capacity < room &&
+  // One byte is little evidence, so then the text must agree with it.
+  const bool isText =
+      type != 0 || cString(image.view(Range::sized(pointer, room))).size() == length;
+  return capacity != 0 && length <= capacity && capacity < room && isText &&
          room - capacity <= std::max(kMostRounding, room / 4) &&
          image.integer(pointer + length, 1) == 0U;
 }

@@ -50,10 +50,12 @@ bool LiveFrames::hasHeapPointer(Range range) const {
   return found;
 }
 
-// musl has no call-frame information.
-bool LiveFrames::isInLibc(Address code) const {
+// musl's has no call-frame information, and libdw would guess at its frames.
+bool LiveFrames::isInGlibc(Address code) const {
   const Region* region = target_.regionAt(code);
-  return region != nullptr && region->isOfLibc() && !region->isOfMusl();
+  const std::string_view file = region != nullptr ? baseName(region->name) : "";
+  return file.starts_with("libc.so.6") || file.starts_with("libc-2.") ||
+         file.starts_with("libpthread");
 }
 
 // exit's frames lie where main's were, and their unused slots still hold main's pointers. All that
@@ -84,12 +86,12 @@ void LiveFrames::skipWaitingFrames(const Thread& thread, Range stack, Words& wor
   const Range innermost = Range::sized(words.lowest, kLargestWaitingFrames).clippedTo(stack);
   if (awaitsInternalLock(thread) || !hasHeapPointer(innermost)) return;
   const std::vector<FrameState> frames = unwinder().frames(thread, [&](const FrameState& frame) {
-    return isInLibc(frame.code) && innermost.contains(frame.stackPointer);
+    return isInGlibc(frame.code) && innermost.contains(frame.stackPointer);
   });
   if (frames.size() < 2) return;
   const FrameState& caller = frames.back();
   const Region* callersCode = target_.regionAt(caller.code);
-  if (callersCode == nullptr || isInLibc(caller.code) || !innermost.contains(caller.stackPointer))
+  if (callersCode == nullptr || isInGlibc(caller.code) || !innermost.contains(caller.stackPointer))
     return;
   words.lowest = caller.stackPointer;
   for (const FrameState& frame : frames) {
@@ -104,7 +106,7 @@ std::vector<PlainArray> LiveFrames::findPlainArrays(const Thread& thread) {
       unwinder().frames(thread, [](const FrameState& /*frame*/) { return true; });
   for (size_t i = 0; i + 1 < frames.size(); ++i) {
     const Range frame{frames[i].stackPointer, frames[i + 1].stackPointer};
-    if (frame.empty() || isInLibc(frames[i].code) || !hasHeapPointer(frame)) continue;
+    if (frame.empty() || isInGlibc(frames[i].code) || !hasHeapPointer(frame)) continue;
     for (const Range range : unwinder().localArrays(frames[i], frame.end)) {
       if (frame.contains(range)) arrays.push_back({range, frames[i + 1].code});
     }

@@ -23,7 +23,7 @@ class LiveFrames {
  private:
   Unwinder& unwinder();
   bool hasHeapPointer(Range range) const;
-  bool isInLibc(Address code) const;
+  bool isInGlibc(Address code) const;
   std::optional<Address> aboveExitFrames(const Thread& thread) const;
   void skipWaitingFrames(const Thread& thread, Range stack, Words& words);
   std::vector<PlainArray> findPlainArrays(const Thread& thread);

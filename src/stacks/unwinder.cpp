@@ -89,8 +89,10 @@ std::vector<std::byte> rebuildFile(const Module& module, const Memory& memory) {
         segment.fileBytes > kLargestFile)
       continue;
     file.resize(std::max(file.size(), segment.fileOffset + segment.fileBytes));
-    memory.read(segment.range.start,
-                std::span(file).subspan(segment.fileOffset, segment.fileBytes));
+    const bool isWhole = memory.read(
+        segment.range.start, std::span(file).subspan(segment.fileOffset, segment.fileBytes));
+    // The first has the symbols' hash table, and libdw would search one of zeros for hours.
+    if (!isWhole && segment.fileOffset == 0) return {};
   }
   if (file.size() < sizeof(Elf64_Ehdr)) return {};
   const bool isWide = memory.wordBytes() == 8;

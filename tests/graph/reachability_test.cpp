@@ -15,7 +15,8 @@ struct RandomHeap {
   RandomHeap(unsigned seed, BlockMap::Geometry geometry) : random(seed), map(kMemory, geometry) {
     const uint64_t granule = uint64_t{1} << geometry.granuleShift;
     for (Address at = kMemory.start; kMemory.end - at > 300 * granule;) {
-      const uint64_t bytes = (2 + random() % (random() % 8 == 0 ? 200 : 8)) * granule;
+      // A smaller one could be new T[0] or a short redis string, which a pointer into it holds.
+      const uint64_t bytes = (5 + random() % (random() % 8 == 0 ? 200 : 8)) * granule;
       if (random() % 4 != 0) blocks.push_back(Range::sized(at, bytes - geometry.slack));
       at += bytes;
     }

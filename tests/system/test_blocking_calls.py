@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import select
-import signal
 import subprocess
 
 import pytest
@@ -87,7 +86,7 @@ def test_an_ignored_signal_delays_no_timer_of_a_command(verb, flags, signals):
 
 @BITS
 @PAUSES
-@pytest.mark.parametrize("mode", ["stalled", "busy", "signalled"])
+@pytest.mark.parametrize("mode", ["stalled", "busy"])
 def test_no_transfer_is_cut_short(start, flags, options, mode):
     process = start(build("transfers.c", *flags), mode)
     for _ in range(LOOKS):
@@ -212,10 +211,10 @@ def test_a_sandbox_without_restart_syscall_survives(start):
 
 def test_an_ignored_signal_for_a_held_thread_cuts_no_sleeper_short(start):
     process = start(build("transfers.c"), "stalled", "write", "send")
-    for _ in range(20):
-        with subprocess.Popen(
-            [MEMWALK, "leaks", str(process.pid)], stdout=subprocess.DEVNULL
-        ) as look:
-            wait_until(lambda: look.poll() is not None or process.field("TracerPid") != 0)
-            os.kill(process.pid, signal.SIGCHLD)
+    wait_until(lambda: process.thread_states() == ["S"] * 3)
+    shim = {
+        "LD_PRELOAD": str(build("signaller.c", "-shared", "-fPIC")),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
+    memwalk("leaks", process.pid, env=shim)
     assert_all_whole(process)

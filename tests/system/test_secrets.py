@@ -121,7 +121,11 @@ def test_so_does_pythons(start):
     process = start(tool("python3"), "-c", MARKS_ITS_HEAP)
     process.await_idle()
     live, snapshot = heap_and_leaks(process.pid), process.snapshot()
-    assert heap_and_leaks(snapshot) == live and live[0]["complete"]
+    saved = heap_and_leaks(snapshot)
+    assert saved[1] == live[1] and saved[0]["complete"]
+    # A pointer into a block is judged by the block's text, which is gone.
+    for kinds in (["definite"], ["indirect"], ["possible", "reachable"]):
+        assert len({sum(each[0][kind]["bytes"] for kind in kinds) for each in (saved, live)}) == 1
     assert snapshot.read_bytes().count(KEY) == 0
     assert process.snapshot("--include-dontdump").read_bytes().count(KEY) > 10000
 

@@ -44,7 +44,8 @@ def test_who_agrees(start, case, root):
 @pytest.mark.parametrize("source", ["pid", "snapshot"])
 def test_what_io_uring_may_hold_is_not_definitely_lost(start, source):
     leaks = report("leaks", start(build("held.cpp"), "ring").view(source))
-    assert (leaks["definite"]["blocks"], leaks["complete"]) == (0, True)
+    # There are three more than it has requests, so the check must not pass either.
+    assert (leaks["definite"]["blocks"], leaks["complete"]) == (0, False)
     assert leaks["possible"]["blocks"] > 200 and "io_uring" in leaks["warnings"][0]
 
 

@@ -1,4 +1,4 @@
-#include "target/live/fork/seccomp_filter.hpp"
+#include "target/live/seccomp_filter.hpp"
 
 #include <gtest/gtest.h>
 #include <seccomp.h>

@@ -22,7 +22,7 @@ RangeSet findProfilerMemory(const Image& image, const RangeSet& unclaimed) {
   std::vector<Range> pieces;
   Address at;
   for (const Range range : unclaimed) {
-    at = std::max(at, range.start).alignedUp(kPageBytes);
+    at = std::max(at, range.start.alignedUp(kPageBytes));
     while (at < range.end) {
       const Range piece = profilerPieceAt(image, at);
       if (!piece.empty()) pieces.push_back(piece);

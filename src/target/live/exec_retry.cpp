@@ -9,11 +9,13 @@
 namespace memwalk {
 namespace {
 
-// Each exec gives a new auxiliary vector, with other addresses in it.
-std::string programIdentity(pid_t pid) {
+// Each exec gives a new auxiliary vector, with other addresses in it. Nothing during an exec, when
+// the vector has only its end.
+std::optional<std::string> programIdentity(pid_t pid) {
   const pid_t task = livingThread(pid).value_or(pid);
-  return readFile(procPath(task, "auxv")).value_or("") +
-         readLink(procPath(task, "exe")).value_or("");
+  const std::optional<std::string> vector = readFile(procPath(task, "auxv"));
+  if (vector && vector->find_first_not_of('\0') == std::string::npos) return std::nullopt;
+  return vector.value_or("") + readLink(procPath(task, "exe")).value_or("");
 }
 
 }  // namespace
@@ -21,14 +23,14 @@ std::string programIdentity(pid_t pid) {
 void retryAcrossExec(pid_t pid, const std::function<void()>& look) {
   constexpr int kMostLooks = 5;
   for (int number = 1;; ++number) {
-    const std::string before = programIdentity(pid);
+    const std::optional<std::string> before = programIdentity(pid);
     try {
       return look();
     } catch (const PauseTooLong&) {
       throw;
     } catch (const Error&) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));  // for an exec to finish
-      if (programIdentity(pid) == before || !livingThread(pid)) throw;
+      if ((before && programIdentity(pid) == before) || !livingThread(pid)) throw;
     }
     if (number == kMostLooks) {
       throw Error(

@@ -57,9 +57,12 @@ void StoppedProcess::guardTransfers(std::span<const Sleeper> sleepers) {
 }
 
 // One that a signal has woken would not stop for it, if a thread that we release took that first.
+// If signals are coming, the next could do so while we let go, so then all are stopped.
 void StoppedProcess::interruptWokenGuards() {
+  const bool anyTakesSignal =
+      std::ranges::any_of(tracees_, [](const auto& entry) { return entry.second.signal != 0; });
   for (auto& [id, tracee] : tracees_) {
-    if (tracee.thread || tracee.isStopping() || taskState(id) != 'R') continue;
+    if (tracee.thread || tracee.isStopping() || (!anyTakesSignal && taskState(id) != 'R')) continue;
     tracee.interrupted = Clock::now();
     traceRequest(PTRACE_INTERRUPT, id);
   }

@@ -38,11 +38,10 @@ Thread finishTransfer(Thread thread) {
   const auto rest = Remainder::of(*call, thread.syscallResult(), remainderScratch(thread), memory);
   const bool peeks = call->hasMessageFlag(MSG_PEEK) && call->hasMessageFlag(MSG_WAITALL);
   if (!rest && !peeks) return thread;
-  StopEffect effect = effectOfStop(*call, thread.id(), memory);
+  const StopEffect effect = effectOfStop(*call, thread.id(), memory);
   if (effect.transfer != StopEffect::Transfer::Resumable || dispatchesOwnCalls(thread.id()))
     return thread;
   if (peeks) return restartCall(std::move(thread));
-  if (isSandboxed(thread.id())) effect.readiness = {};  // it might be killed for a poll
   const std::optional<Thread> inside = enterRemainderRoutine(thread, *call, *rest, effect, memory);
   return inside && writeGeneralRegisters(*inside) ? *inside : thread;
 }
@@ -54,7 +53,7 @@ Thread resumeInterruptedCall(Thread thread) {
   if (!thread.syscall() || thread.syscall() == thread.arch().syscalls.close) return thread;
   constexpr int64_t kGoOnThroughRestartSyscall = -516;
   const int64_t result = thread.syscallResult();
-  if (result == -EINTR || (result == kGoOnThroughRestartSyscall && isSandboxed(thread.id())))
+  if (result == -EINTR || (result == kGoOnThroughRestartSyscall && mightBeKilledForRestart(thread)))
     return restartCall(std::move(thread));
   return result > 0 ? finishTransfer(std::move(thread)) : thread;
 }

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "target/elf_view.hpp"
+#include "target/live/calls/sandbox.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
 #include "target/target.hpp"
@@ -195,6 +196,8 @@ std::optional<Thread> enterRemainderRoutine(const Thread& thread, const Blocking
                                             const Remainder& rest, const StopEffect& effect,
                                             const TraceeMemory& memory) {
   const Arch& arch = thread.arch();
+  const Routine routine = routineFor(arch);
+  const bool polls = effect.readiness.wanted != 0 && !mightBeKilledFor(thread, routine.pollNumber);
   std::array<uint64_t, RoutineWords> words{};
   words[Done] = thread.syscallResult();
   if (rest.secondCall) {
@@ -220,7 +223,7 @@ std::optional<Thread> enterRemainderRoutine(const Thread& thread, const Blocking
     setField(bytes, i * arch.wordBytes, arch.wordBytes, words[i]);
   const uint64_t pollEntry = uint64_t{PollEntry} * arch.wordBytes;
   setField(bytes, pollEntry + offsetof(pollfd, fd), 4, call.descriptor());
-  setField(bytes, pollEntry + offsetof(pollfd, events), 2, effect.readiness.wanted);
+  setField(bytes, pollEntry + offsetof(pollfd, events), 2, polls ? effect.readiness.wanted : 0);
 
   const Address frame = thread.stackPointer() - routineFrameBytes(arch);
   const std::optional<Address> start = placeRoutine(thread, memory);
@@ -229,8 +232,7 @@ std::optional<Thread> enterRemainderRoutine(const Thread& thread, const Blocking
   // As if the routine's first call had been interrupted, so that the kernel restarts it.
   Thread entered = thread;
   entered.setGeneralRegister(arch.registers.stackPointer, frame.value);
-  const Routine routine = routineFor(arch);
-  if (effect.readiness.wanted != 0) {
+  if (polls) {
     entered.setGeneralRegister(arch.registers.programCounter, start->value + routine.afterPoll);
     entered.setSyscall(routine.pollNumber, {frame.value + pollEntry, 1, words[PollTimeout]},
                        kRestartUnlessHandled);

@@ -1,13 +1,19 @@
 #pragma once
 
-#include <sys/types.h>
+#include "target/thread.hpp"
 
+// A seccomp filter may kill a thread for any call that the program does not make by itself. A
+// filter that we share with it is a container's, which allows the calls that every program needs.
 namespace memwalk {
 
-// Whether a thread has a seccomp filter that we do not, and so might be killed for any call that it
-// does not make by itself. A filter that we share with it is a container's, which allows the calls
-// that every program needs.
-bool isSandboxed(pid_t thread);
+// `thread` is stopped. True also if its filters cannot be read.
+bool mightBeKilledFor(const Thread& thread, int64_t call);
+
+// After a stop, poll, nanosleep and a timed futex go on through restart_syscall. This is for a
+// thread that is not stopped, so it is false if a stop would let us read its filters, until one has
+// shown that they forbid that call.
+bool mightBeKilledForRestart(pid_t thread);
+bool mightBeKilledForRestart(const Thread& stopped);
 
 // The commands that we start from now on get one more filter from us, which forbids nothing.
 void expectOurFilterInCommands();

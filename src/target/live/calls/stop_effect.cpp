@@ -131,7 +131,7 @@ StopEffect effectOfStop(const BlockingCall& call, pid_t thread, const Memory& me
   using enum BlockingCall::Form;
   switch (call.signature.form) {
     case Sleep:
-      if (!isSandboxed(thread)) return {};
+      if (!mightBeKilledForRestart(thread)) return {};
       [[fallthrough]];
     case Wait:
       return {Transfer::Unharmed, timeoutArgument(call, memory), -call.signature.timedOutError};

@@ -1,12 +1,10 @@
 #include "target/live/fork/seccomp_check.hpp"
 
-#include <linux/audit.h>
-
 #include "target/live/calls/sleeper.hpp"
 #include "target/live/capture.hpp"
 #include "target/live/fork/fork_check.hpp"
-#include "target/live/fork/seccomp_filter.hpp"
 #include "target/live/proc_fs.hpp"
+#include "target/live/seccomp_filter.hpp"
 #include "target/live/stopped_process.hpp"
 #include "target/live/tracer_thread.hpp"
 
@@ -17,17 +15,10 @@ uint64_t seccompModeOf(pid_t thread) {
   return ProcFields::statusOf(thread).number("Seccomp").value_or(SECCOMP_MODE_DISABLED);
 }
 
-bool allFiltersAllow(std::span<const SeccompFilter> filters, const Arch& arch,
-                     const InjectedCall& call, Address after) {
-  seccomp_data data{.nr = static_cast<int>(call.number),
-                    .arch = arch.wordBytes == 8 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_I386,
-                    .instruction_pointer = after.value};
-  std::ranges::copy(call.arguments, std::begin(data.args));
-  return std::ranges::all_of(filters, [&](const SeccompFilter& filter) {
-    const uint32_t action = runSeccompFilter(filter, data) & SECCOMP_RET_ACTION_FULL;
-    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
-  });
-}
+constexpr std::string_view kUnreadableFilter =
+    "it runs under a seccomp filter, which might kill it for the injected calls. To read the "
+    "filter, "
+    "memwalk needs CAP_SYS_ADMIN and must have no filter itself, as on the host of a container";
 
 }  // namespace
 
@@ -37,18 +28,14 @@ std::optional<std::string> whySeccompForbids(const Thread& thread, const Gadgets
   if (mode == SECCOMP_MODE_DISABLED) return std::nullopt;
   if (mode == SECCOMP_MODE_STRICT) return "it runs in seccomp's strict mode";
   const auto filters = readSeccompFilters(thread.id());
-  if (!filters) {
-    return "it runs under a seccomp filter, which might kill it for the injected calls. To read "
-           "the filter, memwalk needs CAP_SYS_ADMIN and must have no filter itself, as on the host "
-           "of a container";
-  }
+  if (!filters) return std::string(kUnreadableFilter);
   const Arch& arch = thread.arch();
   for (const InjectedCall& call : calls) {
     const InjectedCall sigreturn{"rt_sigreturn", arch.syscalls.sigreturn, call.arguments};
     for (const auto& [each, after] :
          {std::pair(call, gadgets.call + arch.injection.callInstruction.size()),
           std::pair(sigreturn, gadgets.sigreturn + arch.injection.sigreturnCode.size())}) {
-      if (!allFiltersAllow(*filters, arch, each, after))
+      if (!seccompAllows(*filters, arch, each.number, each.arguments, after))
         return fmt::format("its seccomp filter does not allow the {} that would be injected",
                            each.name);
     }
@@ -71,6 +58,7 @@ void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets) {
   int asked = 0;
   for (const pid_t id : numberedEntries(procPath(outline.pid, "task"))) {
     if (seccompModeOf(id) == SECCOMP_MODE_DISABLED) return;
+    if (!mayReadSeccompFilters()) refuseFork(outline.pid, std::string(kUnreadableFilter));
     if (isDead(taskState(id)) || Sleeper::find(id, *outline.arch)) continue;
     const std::vector<Sleeper> sleepers = findSleepers(outline.pid, *outline.arch);
     runOnTracerThread(outline.pid, [&] {

@@ -1,11 +1,15 @@
-#include "target/live/fork/seccomp_filter.hpp"
+#include "target/live/seccomp_filter.hpp"
 
+#include <linux/audit.h>
+#include <linux/capability.h>
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 
 #include "base/bytes.hpp"
+#include "target/live/proc_fs.hpp"
 
 namespace memwalk {
 namespace {
@@ -37,6 +41,15 @@ uint32_t bpfJump(const sock_filter& step, uint32_t left, uint32_t right) {
 }
 
 }  // namespace
+
+bool mayReadSeccompFilters() {
+  static const bool may = [] {
+    const ProcFields status = ProcFields::statusOf(getpid());
+    return (parseNumber(status.text("CapEff"), 16).value_or(0) >> CAP_SYS_ADMIN & 1) != 0 &&
+           status.number("Seccomp") == 0U;
+  }();
+  return may;
+}
 
 std::optional<std::vector<SeccompFilter>> readSeccompFilters(pid_t thread) {
   std::vector<SeccompFilter> filters;
@@ -84,6 +97,18 @@ uint32_t runSeccompFilter(std::span<const sock_filter> filter, const seccomp_dat
     }
   }
   return SECCOMP_RET_KILL_THREAD;
+}
+
+bool seccompAllows(std::span<const SeccompFilter> filters, const Arch& arch, int64_t call,
+                   const std::array<uint64_t, 6>& arguments, Address after) {
+  seccomp_data data{.nr = static_cast<int>(call),
+                    .arch = arch.wordBytes == 8 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_I386,
+                    .instruction_pointer = after.value};
+  std::ranges::copy(arguments, std::begin(data.args));
+  return std::ranges::all_of(filters, [&](const SeccompFilter& filter) {
+    const uint32_t action = runSeccompFilter(filter, data) & SECCOMP_RET_ACTION_FULL;
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
+  });
 }
 
 }  // namespace memwalk
