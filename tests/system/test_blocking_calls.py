@@ -204,8 +204,8 @@ def test_a_resumed_call_ends_as_it_would_have(flags, case):
 
 def test_a_sandbox_without_restart_syscall_survives(start):
     process = start(build("ended_early.c"), "sandbox")
-    while process.popen.poll() is None:
-        memwalk("leaks", process.pid, status=None)
+    wait_until(lambda: memwalk("leaks", process.pid, status=None).returncode != 0)
+    process.popen.wait(20)
     assert (process.popen.returncode, process.popen.stdout.read()) == (0, "0\n0\n")
 
 

@@ -128,6 +128,12 @@ def test_damaged_and_future_snapshots(start, scratch):
     assert "truncated" in report("map", snapshot)["warnings"][0]
 
 
+def test_the_sample_of_version_2_opens():
+    leaks = report("leaks", ROOT / "tests/samples/snapshot-2.zst")
+    assert (leaks["definite"]["blocks"], leaks["possible"]["blocks"]) == (5, 6)
+    assert "left asleep" in leaks["warnings"][0]
+
+
 def test_the_sample_of_version_1_opens():
     answer = report("overview", ROOT / "tests/samples/snapshot-1.zst")
     assert answer["target"]["source"] == "snapshot" and answer["threads"] == 1

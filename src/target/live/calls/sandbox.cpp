@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <mutex>
+#include <set>
 
 #include "target/live/proc_fs.hpp"
 #include "target/live/seccomp_filter.hpp"
@@ -11,7 +13,10 @@ namespace memwalk {
 namespace {
 
 std::atomic<uint64_t> filtersFromUs = 0;
-std::atomic<bool> restartWasForbidden = false;
+
+// Processes, each with its number of filters, that have been seen to allow restart_syscall.
+std::set<std::pair<pid_t, uint64_t>> allowingRestart;
+std::mutex allowingRestartLock;
 
 // Before Linux 5.9 there is only the mode.
 uint64_t countSeccompFilters(pid_t thread) {
@@ -34,14 +39,18 @@ bool mightBeKilledFor(const Thread& thread, int64_t call) {
 }
 
 bool mightBeKilledForRestart(pid_t thread) {
-  return (restartWasForbidden || !mayReadSeccompFilters()) && isSandboxed(thread);
+  if (!isSandboxed(thread)) return false;
+  const std::scoped_lock lock(allowingRestartLock);
+  return !allowingRestart.contains({processOf(thread), countSeccompFilters(thread)});
 }
 
 bool mightBeKilledForRestart(const Thread& stopped) {
+  if (!isSandboxed(stopped.id())) return false;
   const int64_t restartSyscall = stopped.arch().wordBytes == 8 ? 219 : 0;
-  const bool mightBe = mightBeKilledFor(stopped, restartSyscall);
-  if (mightBe) restartWasForbidden = true;
-  return mightBe;
+  if (mightBeKilledFor(stopped, restartSyscall)) return true;
+  const std::scoped_lock lock(allowingRestartLock);
+  allowingRestart.emplace(processOf(stopped.id()), countSeccompFilters(stopped.id()));
+  return false;
 }
 
 void expectOurFilterInCommands() { filtersFromUs = 1; }

@@ -9,9 +9,9 @@ namespace memwalk {
 // `thread` is stopped. True also if its filters cannot be read.
 bool mightBeKilledFor(const Thread& thread, int64_t call);
 
-// After a stop, poll, nanosleep and a timed futex go on through restart_syscall. This is for a
-// thread that is not stopped, so it is false if a stop would let us read its filters, until one has
-// shown that they forbid that call.
+// After a stop, poll, nanosleep and a timed futex go on through restart_syscall. Only a stopped
+// thread's filters can be read, so for any other this is true until a stop has shown that they
+// allow it.
 bool mightBeKilledForRestart(pid_t thread);
 bool mightBeKilledForRestart(const Thread& stopped);
 

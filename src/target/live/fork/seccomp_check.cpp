@@ -6,6 +6,7 @@
 #include "target/live/proc_fs.hpp"
 #include "target/live/seccomp_filter.hpp"
 #include "target/live/stopped_process.hpp"
+#include "target/live/tracee_memory.hpp"
 #include "target/live/tracer_thread.hpp"
 
 namespace memwalk {
@@ -19,6 +20,14 @@ constexpr std::string_view kUnreadableFilter =
     "it runs under a seccomp filter, which might kill it for the injected calls. To read the "
     "filter, "
     "memwalk needs CAP_SYS_ADMIN and must have no filter itself, as on the host of a container";
+
+// Only its filters can tell whether a stop harms a thread in poll or nanosleep, and few do.
+bool mayBeStoppedToReadFilters(pid_t thread, const Arch& arch) {
+  const std::optional<Sleeper> sleeper = Sleeper::find(thread, arch);
+  if (!sleeper) return true;
+  const auto call = BlockingCall::of(sleeper->thread, TraceeMemory(sleeper->thread));
+  return call && call->signature.form == BlockingCall::Form::Sleep;
+}
 
 }  // namespace
 
@@ -59,7 +68,7 @@ void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets) {
   for (const pid_t id : numberedEntries(procPath(outline.pid, "task"))) {
     if (seccompModeOf(id) == SECCOMP_MODE_DISABLED) return;
     if (!mayReadSeccompFilters()) refuseFork(outline.pid, std::string(kUnreadableFilter));
-    if (isDead(taskState(id)) || Sleeper::find(id, *outline.arch)) continue;
+    if (isDead(taskState(id)) || !mayBeStoppedToReadFilters(id, *outline.arch)) continue;
     const std::vector<Sleeper> sleepers = findSleepers(outline.pid, *outline.arch);
     runOnTracerThread(outline.pid, [&] {
       std::chrono::nanoseconds paused{};
