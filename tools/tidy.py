@@ -49,9 +49,9 @@ def target_jobs() -> list[list[str]]:
     paths = sorted((ROOT / "tests/targets").iterdir())
     paths += [*sorted((ROOT / "examples").rglob("*")), *sorted((ROOT / "bench").rglob("*"))]
     paths += sorted((ROOT / "tests/guest").iterdir())
-    jobs = [
-        [str(p), "--", "-w", standards[p.suffix], *INCLUDES] for p in paths if p.suffix in standards
-    ]
+    glib = subprocess.check_output(["pkg-config", "--cflags", "gobject-2.0"], text=True).split()
+    flags = ["-w", *INCLUDES, *glib]
+    jobs = [[str(p), "--", standards[p.suffix], *flags] for p in paths if p.suffix in standards]
     (conformance,) = (job for job in jobs if job[0].endswith("/conformance.c"))
     jobs.remove(conformance)
     adapters = sorted((ROOT / "tests/targets/adapters").glob("*.h"))

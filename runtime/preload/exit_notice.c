@@ -63,7 +63,7 @@ COLD __attribute__((destructor)) void sendExitNotice(void) {
 }
 
 // These end in a tail call, as a frame of ours could have stale pointers that hide a leak.
-// NOLINTBEGIN(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming,clang-diagnostic-invalid-noreturn)
 EXPORTED void _exit(int status) {
   if (UNLIKELY(next.exitAtOnce == NULL)) findNextCalls();
   sendExitNotice();
@@ -71,4 +71,4 @@ EXPORTED void _exit(int status) {
 }
 
 EXPORTED void _Exit(int status) __attribute__((alias("_exit")));
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming,clang-diagnostic-invalid-noreturn)
