@@ -29,7 +29,7 @@ def stalls() -> Iterator[Result]:
     cases: list[tuple[list[object], int]] = [
         (["vfork"], 20),
         (["busy", 2], 20),
-        (["threads", 5000], 350),
+        (["threads", 5000], 420),
         (["mappings", 60000], 420),
         (["mebibytes", 1000], 205),
     ]

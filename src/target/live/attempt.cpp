@@ -49,7 +49,7 @@ class SignalBlock {
 // These two are a little on the slow side of what a server does.
 std::chrono::nanoseconds foreseeCopy(const Target& outline, uint64_t bytes) {
   const uint64_t threads = ProcFields::statusOf(outline.pid).number("Threads").value_or(1);
-  return (bytes / kMiB) * 200us + threads * 50us + outline.regions.size() * 6us;
+  return (bytes / kMiB) * 200us + threads * 70us + outline.regions.size() * 6us;
 }
 
 std::chrono::nanoseconds foreseeClone(const Target& outline, uint64_t bytes) {

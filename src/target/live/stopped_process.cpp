@@ -149,11 +149,11 @@ bool StoppedProcess::pollAndRepair(pid_t id, Tracee& tracee) {
 
 // A thread has to be waited for, read and resumed, and then competes with us for a processor.
 StoppedProcess::Clock::time_point StoppedProcess::releaseTime() const {
-  constexpr auto kForEachThread = 25us;
-  constexpr auto kForBeingWoken = 4ms;  // the scheduler's time slice
+  constexpr auto kForEachThread = 45us;
+  constexpr auto kForBeingWoken = 6ms;  // two of the scheduler's time slices
   if (!start_) return Clock::time_point::max();
   return *start_ + longest_ - static_cast<int64_t>(tracees_.size()) * kForEachThread -
-         std::min<std::chrono::nanoseconds>(kForBeingWoken, longest_ / 4);
+         std::min<std::chrono::nanoseconds>(kForBeingWoken, longest_ / 3);
 }
 
 void StoppedProcess::requireTimeLeft() {
