@@ -10,7 +10,8 @@ from harness import MEMWALK, build, memwalk, need, report, report_at_exit, tool
 def trace(scratch, *arguments):
     log = scratch / "strace.log"
     calls = ["-f", "-y", "-o", log, "-e", "trace=openat,pread64,process_vm_readv,ptrace"]
-    memwalk(*calls, MEMWALK, *arguments, program=tool("strace"))
+    untraced_only = {"ASAN_OPTIONS": "detect_leaks=0"}  # LeakSanitizer fails under a tracer
+    memwalk(*calls, MEMWALK, *arguments, program=tool("strace"), env=untraced_only)
     return log.read_text()
 
 
