@@ -16,6 +16,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+include(cmake/fast_tools.cmake)
+
+# Messages name our files from the root, which also lets ccache share work between checkouts.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(absl REQUIRED)
@@ -27,6 +32,7 @@ pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET libzstd liblzma liblz4 zlib)
+find_library(MEMWALK_LIBIBERTY libiberty.a REQUIRED)  # for Rust's symbols
 target_compile_definitions(PkgConfig::compression INTERFACE ZLIB_CONST)
 
 include(cmake/sdk.cmake)
@@ -34,6 +40,14 @@ add_subdirectory(runtime)
 add_subdirectory(runtime/annotate)
 add_subdirectory(src)
 add_subdirectory(packaging)
+
+# Sanitized code compiles in less than half the time at -Og, but its tight loops run half as fast.
+# These layers have no loop over a target's words.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+  foreach(layer launch report questions serve cli api)
+    target_compile_options(memwalk_${layer} PRIVATE -Og)
+  endforeach()
+endif()
 
 if(BUILD_TESTING OR MEMWALK_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -139,8 +139,18 @@ def snapshot() -> Iterator[Result]:
 
 def overview() -> Iterator[Result]:
     target = bigheap()
-    ours, peer = memwalk_cost(target.pid), memwalk_cost("leaks", target.pid)
-    yield Result("one screen / leaks on a pid, CPU s", ours.cpu, peer.cpu, 1.3)
+    peer = leak_sanitizer_check().cpu
+    yield Result("one screen, core / LSan's check, CPU s", memwalk_cost(target.core).cpu, peer, 1)
+    yield Result("one screen, pid / LSan's check, CPU s", memwalk_cost(target.pid).cpu, peer, 1)
+    blocks = report("heap", target.core)["used"]["blocks"]
+    yield Result("its private bytes / blocks", peak_private_bytes(target.core), blocks, 32)
+    yield Result("its pause / gcore, s", target.pause("overview"), target.gcore.wall, 1 / 3)
+
+
+def python() -> Iterator[Result]:
+    with running([sys.executable, ROOT / "bench/workloads/objects.py", BLOCKS]) as process:
+        ours = memwalk_cost(process.pid).cpu
+    yield Result("one screen, 10M Python objects / 4 s, CPU s", ours, 4, 1)
 
 
 def allocators() -> Iterator[Result]:
@@ -187,5 +197,5 @@ def why() -> Iterator[Result]:
         yield Result(f"{name} under why / alone, s", watched, bare, 1.05)
 
 
-BENCHMARKS = [leaks, heap, pause, scale, fork, snapshot, overview, allocators, why]
+BENCHMARKS = [leaks, heap, pause, scale, fork, snapshot, overview, python, allocators, why]
 ONLY_BY_NAME = [huge]

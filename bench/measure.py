@@ -98,7 +98,8 @@ def build_target(name: str, *flags: str) -> Path:
     program.parent.mkdir(parents=True, exist_ok=True)
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
         compiler = ["gcc"] if source.suffix == ".c" else ["g++", "-std=c++20"]
-        command = [*compiler, "-O2", "-s", "-pthread", *flags, str(source), "-o", str(program)]
+        strip = [] if "-g" in flags else ["-s"]
+        command = [*compiler, "-O2", *strip, "-pthread", *flags, str(source), "-o", str(program)]
         subprocess.run(command, check=True)
     return program
 

@@ -20,7 +20,7 @@ def pools() -> Iterator[Result]:
     yield Result(
         "pool alloc once two threads have used the pool, ns", figures["shared_alloc_ns"], 1, 10
     )
-    yield Result("pool books, bytes a chunk", figures["bytes"], 1, 4)
+    yield Result("pool metadata, bytes a chunk", figures["bytes"], 1, 4)
     yield Result("pool clear of 1,000 ranges / std::map, ms", clear, figures["map_ms"], 0.1)
     yield Result(
         "the same in a pool 16 times as large, ms", figures["clear_in_larger_ms"], clear, 4

@@ -1,4 +1,4 @@
-"""What the recorder adds to four programs, beside what heaptrack adds."""
+"""What the recorder adds to four programs, beside what heaptrack adds, and when it samples."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MEMWALK, ROOT, ROUNDS, Command, Result, cost_of
+from measure import MEMWALK, ROOT, ROUNDS, Command, Result, cost_of, finish, spawn
 
 WORKLOADS = ROOT / "bench/workloads"
 
@@ -42,4 +42,22 @@ def recording() -> Iterator[Result]:
         yield Result(f"{name} added / by heaptrack, CPU s", ours - bare, peer - bare, 0.2)
 
 
-BENCHMARKS = [recording]
+def side_by_side(*commands: Command) -> list[float]:
+    """The CPU time of each. They share one CPU, so that the machine's noise falls on all alike."""
+    pinned = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    processes = [spawn([*pinned, *command], stdout=subprocess.DEVNULL) for command in commands]
+    return [finish(process, 0).cpu for process in processes]
+
+
+def sampling() -> Iterator[Result]:
+    os.environ.update(PYTHONMALLOC="malloc", PYTHONHASHSEED="0")
+    for name, command, _ in workloads():
+        if name == "churn.cpp":
+            continue
+        sampled = [MEMWALK, "run", "--sample", "--", *command]
+        pairs = [side_by_side(sampled, command) for _ in range(ROUNDS)]
+        ours, bare = sorted(pairs, key=lambda pair: pair[0] / pair[1])[ROUNDS // 2]
+        yield Result(f"{name} sampled / bare, CPU s", ours, bare, 1.03)
+
+
+BENCHMARKS = [recording, sampling]

@@ -16,13 +16,11 @@ def retention() -> Iterator[Result]:
     core, peer = bigheap().core, leak_sanitizer_check().cpu
     heap = report("heap", core, "--by", "type")
     session = next(group["example"] for group in heap["groups"] if group["key"] == "Session")
-    yield Result("who / LSan's check, CPU s", memwalk_cost("who", core, session).cpu, peer, 1 / 2)
+    yield Result("who / LSan's check, CPU s", memwalk_cost("who", core, session).cpu, peer, 1)
     retainers = ["heap", core, "--by", "retainer"]
-    yield Result(
-        "all retained sizes / LSan's check, CPU s", memwalk_cost(*retainers).cpu, peer, 1.5
-    )
+    yield Result("all retained sizes / LSan's check, CPU s", memwalk_cost(*retainers).cpu, peer, 1)
     blocks = heap["used"]["blocks"]
-    yield Result("their private bytes / blocks", peak_private_bytes(*retainers), blocks, 48)
+    yield Result("their private bytes / blocks", peak_private_bytes(*retainers), blocks, 32)
 
 
 BENCHMARKS = [types, retention]

@@ -18,6 +18,9 @@ function(memwalk_install_library target)
     set_target_properties(${target} PROPERTIES SOVERSION 1)
     target_link_options(${target} PRIVATE
                         LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+    if(MEMWALK_MOLD)  # mold leaves out the symbol MEMWALK_1, which the libraries have always had
+      target_link_options(${target} PRIVATE -fuse-ld=bfd)
+    endif()
     # Relative to the file itself, so that it holds under any prefix.
     file(RELATIVE_PATH includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
     configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in ${library_NAME}.pc @ONLY)

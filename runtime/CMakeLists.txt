@@ -1,6 +1,8 @@
 # What lives inside a target. It takes none of our flags: no sanitizer, and no libc to link against.
 file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.c)
 file(GLOB preload_headers CONFIGURE_DEPENDS preload/*.h)
+file(GLOB leak_check_sources CONFIGURE_DEPENDS leak_check/*.c)
+file(GLOB leak_check_headers CONFIGURE_DEPENDS leak_check/*.h)
 file(GLOB layouts CONFIGURE_DEPENDS layout/*.h)
 set(flags -x c -std=gnu11 -O2 -s -shared -fPIC -ffreestanding -nostdlib -fvisibility=hidden
           -fno-stack-protector -fasynchronous-unwind-tables -I${CMAKE_CURRENT_SOURCE_DIR}
@@ -12,17 +14,22 @@ set(preload_flags ${flags} -flto -flto-partition=one -fno-tree-vectorize -fno-tr
                   -U_FORTIFY_SOURCE -Wl,-z,now,-Bsymbolic)
 foreach(bits 32 64)
   set(library ${CMAKE_CURRENT_BINARY_DIR}/preload${bits}.so)
+  # A leak check loads a library with more in it, so that no other verb exports those functions.
+  set(checking ${CMAKE_CURRENT_BINARY_DIR}/leak_check${bits}.so)
   # An empty library of libc's name makes us start after it, and need no version of any symbol.
   set(libc ${CMAKE_CURRENT_BINARY_DIR}/libc${bits}.so)
   add_custom_command(
-    OUTPUT ${library}
+    OUTPUT ${library} ${checking}
     COMMAND ${CMAKE_C_COMPILER} -m${bits} ${flags} /dev/null -Wl,-soname,libc.so.6 -o ${libc}
     COMMAND ${CMAKE_C_COMPILER} -m${bits} ${preload_flags} ${preload_sources}
             -Wl,--no-as-needed,${libc} -o ${library}
-    DEPENDS ${preload_sources} ${preload_headers} ${layouts}
+    COMMAND ${CMAKE_C_COMPILER} -m${bits} ${preload_flags} -DMEMWALK_LEAK_CHECK ${preload_sources}
+            ${leak_check_sources} -Wl,--no-as-needed,${libc} -o ${checking}
+    DEPENDS ${preload_sources} ${preload_headers} ${leak_check_sources} ${leak_check_headers}
+            ${layouts}
     BYPRODUCTS ${libc}
     COMMAND_EXPAND_LISTS)
-  list(APPEND libraries ${library})
+  list(APPEND libraries ${library} ${checking})
 endforeach()
 
 add_custom_target(memwalk_preload DEPENDS ${libraries})

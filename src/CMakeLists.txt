@@ -9,6 +9,19 @@ function(memwalk_compile_hot_files_alone)
   endforeach()
 endfunction()
 
+# The files of a folder are compiled as one, so an edit rebuilds that folder alone. A verb's options
+# and writers are a batch apart from its question, so that libmemwalk links none of them.
+function(memwalk_batch_by_folder)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME batch)
+    if(source MATCHES "/questions/.*_(verbs?|text|page|output|writer)\\.cpp$")
+      string(APPEND batch _output)
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${batch})
+  endforeach()
+endfunction()
+
 # One library a folder. A folder may include only what its USES list leads to:
 # `./dev lint` checks the includes against these lines.
 function(memwalk_layer name)
@@ -21,7 +34,8 @@ function(memwalk_layer name)
                              ${PROJECT_SOURCE_DIR}/runtime)
   target_link_libraries(memwalk_${name} PUBLIC ${layer_USES} ${layer_NEEDS})
   set_target_properties(memwalk_${name} PROPERTIES UNITY_BUILD ${MEMWALK_UNITY}
-                                                   UNITY_BUILD_BATCH_SIZE 24)
+                                                   UNITY_BUILD_MODE GROUP)
+  memwalk_batch_by_folder(${sources})
   memwalk_compile_hot_files_alone(${sources})
   set_property(GLOBAL APPEND PROPERTY MEMWALK_LAYERS memwalk_${name})
 endfunction()
@@ -34,16 +48,20 @@ memwalk_layer(base NEEDS fmt::fmt Threads::Threads)
 memwalk_layer(target USES base NEEDS PkgConfig::elf PkgConfig::compression)
 memwalk_layer(launch USES target NEEDS PkgConfig::seccomp)
 memwalk_layer(jit USES target NEEDS absl::btree)
-memwalk_layer(symbols USES jit)
-memwalk_layer(stacks USES symbols NEEDS PkgConfig::dw)
-memwalk_layer(heap USES symbols NEEDS ${CMAKE_DL_LIBS})
-memwalk_layer(graph USES heap stacks)
+memwalk_layer(debuginfo USES jit NEEDS PkgConfig::dw ${MEMWALK_LIBIBERTY})
+memwalk_layer(heap USES debuginfo)
+memwalk_layer(recording USES heap)
+memwalk_layer(allocators USES heap NEEDS ${CMAKE_DL_LIBS})
+memwalk_layer(languages USES heap NEEDS Boost::headers)
+memwalk_layer(graph USES heap)
 memwalk_layer(space USES heap)
 memwalk_layer(report USES base NEEDS nlohmann_json::nlohmann_json PkgConfig::compression)
-memwalk_layer(inspect USES graph space stacks launch report)
-memwalk_layer(serve USES inspect NEEDS Boost::headers)
+memwalk_layer(analysis USES allocators languages graph space recording launch report)
+memwalk_layer(verb USES analysis)
+memwalk_layer(questions USES verb)
+memwalk_layer(serve USES questions NEEDS Boost::headers)
 memwalk_layer(cli USES serve NEEDS CLI11::CLI11)
-memwalk_layer(api USES inspect)
+memwalk_layer(api USES questions)
 
 target_include_directories(memwalk_heap PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
@@ -58,6 +76,12 @@ file(GLOB page_sources CONFIGURE_DEPENDS report/html/*.js report/html/*.css)
 set_source_files_properties(report/html/html_writer.cpp PROPERTIES OBJECT_DEPENDS "${page_sources}"
                             COMPILE_DEFINITIONS MEMWALK_PAGE_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/report/html")
 
+# The types against which `./dev lint` checks that script. The tool needs headers only.
+add_executable(print_page_types EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/page_types.cpp)
+target_include_directories(print_page_types PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(print_page_types PRIVATE nlohmann_json::nlohmann_json)
+add_custom_target(page_types COMMAND print_page_types >${PROJECT_BINARY_DIR}/page.d.ts)
+
 target_compile_definitions(memwalk_cli PRIVATE MEMWALK_VERSION="${PROJECT_VERSION}")
 add_executable(memwalk cli/main.cpp)
 target_link_libraries(memwalk PRIVATE memwalk_cli)
@@ -65,7 +89,7 @@ set_target_properties(memwalk PROPERTIES EXPORT_NAME program)
 install(TARGETS memwalk EXPORT memwalk)
 
 add_library(libmemwalk SHARED $<TARGET_OBJECTS:memwalk_api>)
-target_link_libraries(libmemwalk PRIVATE memwalk_inspect)
+target_link_libraries(libmemwalk PRIVATE memwalk_questions)
 # Lazy binding would spill the caller's dead registers on the stack that it asks to have scanned.
 target_link_options(libmemwalk PRIVATE LINKER:--as-needed,-z,now)
 memwalk_install_library(libmemwalk NAME memwalk ALIAS memwalk

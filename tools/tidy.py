@@ -49,8 +49,8 @@ def target_jobs() -> list[list[str]]:
     paths = sorted((ROOT / "tests/targets").iterdir())
     paths += [*sorted((ROOT / "examples").rglob("*")), *sorted((ROOT / "bench").rglob("*"))]
     paths += sorted((ROOT / "tests/guest").iterdir())
-    glib = subprocess.check_output(["pkg-config", "--cflags", "gobject-2.0"], text=True).split()
-    flags = ["-w", *INCLUDES, *glib]
+    query = ["pkg-config", "--cflags", "gobject-2.0", "apr-1"]
+    flags = ["-w", *INCLUDES, *subprocess.check_output(query, text=True).split()]
     jobs = [[str(p), "--", standards[p.suffix], *flags] for p in paths if p.suffix in standards]
     (conformance,) = (job for job in jobs if job[0].endswith("/conformance.c"))
     jobs.remove(conformance)

@@ -1,7 +1,7 @@
 /* Teaches memwalk an allocator. A plug-in is a shared library that defines memwalk_plugin(), and
  * needs no library of ours: `memwalk VERB --plugin FILE.so` loads it.
  *
- * It runs in memwalk, never in the target, which it sees through a reader alone. So one plug-in
+ * It runs in memwalk, never in the target, which it sees only through a reader. So one plug-in
  * serves a process and a core file, 32-bit or 64-bit. What it reads may be damaged: it must not
  * trust a count or follow a list without a bound. It must not throw or longjmp. */
 #ifndef MEMWALK_ALLOCATOR_H
@@ -39,9 +39,10 @@ enum {
 
 /* Where a walk puts what it finds: a zone, its regions, their blocks, and which of those are free.
  *
- * Each function copies its strings, and returns 0, or EINVAL for what cannot be true. The report
- * then says so and is marked incomplete, and the walk should leave the list that it is following.
- * That bounds any loop that makes one of these calls at each step, even in a cyclic list. */
+ * Each function copies its strings, and returns 0, or EINVAL if its arguments are impossible. The
+ * report then says so and is marked incomplete, and the walk should leave the list that it is
+ * following. That bounds any loop that makes one of these calls at each step, even in a cyclic
+ * list. */
 typedef struct memwalk_sink memwalk_sink;
 struct memwalk_sink {
   size_t struct_size;
@@ -64,27 +65,27 @@ struct memwalk_sink {
 };
 
 enum {
-  /* It takes the place of the process's malloc, so memwalk need not miss another. Its regions
-   * then lie in no other allocator's blocks. */
+  /* It takes the place of the process's malloc, so memwalk does not warn that it found no other
+   * malloc. Its regions then lie in no other allocator's blocks. */
   MEMWALK_ALLOCATOR_IS_MALLOC = 1
 };
 
-/* Several targets may be read at once, so its functions keep what they learn in `state` alone. */
+/* Several targets may be read at once, so its functions must keep all their data in `state`. */
 typedef struct memwalk_allocator {
   size_t struct_size;
   uint32_t sdk_version; /* MEMWALK_SDK_VERSION. An older memwalk refuses the plug-in. */
   uint32_t flags;       /* MEMWALK_ALLOCATOR_... */
   const char* name;     /* for reports: up to 32 of a-z, 0-9, - and _; not a built-in one's */
-  size_t state_size;    /* at most 1 MiB. It starts as zeros, and is dropped with no notice. */
+  size_t state_size;    /* at most 1 MiB. It starts as zeros, and is freed without a callback. */
 
-  /* Returns nonzero if the target has this allocator. For a live process it is asked while that
-   * runs, for the sake of is_busy alone, and then again, with a new state, on the copy. */
+  /* Returns nonzero if the target has this allocator. For a live process it is called twice: while
+   * the process runs, only to prepare is_busy, and then with a new state on the copy. */
   int (*locate)(const memwalk_reader* reader, void* state);
   /* May be null. Returns nonzero if the running thread that was stopped at `program_counter` may be
-   * changing the heap; that thread is then let run a little further. It is called during the pause,
-   * so it must be quick, and its reader has no mappings and no symbols. */
+   * changing the heap; memwalk then lets that thread run a little further. It is called during the
+   * pause, so it must be quick, and its reader has no mappings and no symbols. */
   int (*is_busy)(const memwalk_reader* reader, const void* state, uint64_t program_counter);
-  /* Describes the heap. The target has been copied by now, and stands still. */
+  /* Describes the heap. The target has been copied by now, and does not change. */
   void (*walk)(const memwalk_reader* reader, const void* state, memwalk_sink* sink);
 } memwalk_allocator;
 

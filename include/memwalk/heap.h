@@ -3,7 +3,7 @@
  *
  * Opening takes a copy, and every answer is about that instant. No lock of the target's is held
  * afterwards, so a visitor may allocate, free, and call any function here but memwalk_heap_close.
- * Threads may share a heap. Whatever a heap hands out is valid until it is closed, but for the
+ * Threads may share a heap. Whatever a heap hands out is valid until it is closed, except for the
  * array of a batch, which lasts for that one call. No function is async-signal-safe.
  *
  * A function that returns int gives 0, or one of these, with the cause in memwalk_last_error():
@@ -26,7 +26,7 @@ struct memwalk_allocator;
 /* The MEMWALK_SDK_VERSION of the libmemwalk that is loaded. */
 MEMWALK_API int memwalk_heap_version(void);
 
-/* Why this thread's latest call that failed did so, as one printable line. Never null. */
+/* The cause of this thread's latest failed call, as one printable line. Never null. */
 MEMWALK_API const char* memwalk_last_error(void);
 
 /* ---- Opening ---- */
@@ -52,14 +52,15 @@ typedef struct memwalk_options {
 /* Each of these sets *heap, to null if it fails. */
 
 /* This process. A forked helper stops its threads while their memory is copied, so the program's
- * atfork handlers run, and it gets a SIGCHLD. If Yama is in the way, the helper is named with
+ * atfork handlers run, and it gets a SIGCHLD. If Yama would forbid that, the helper is named with
  * PR_SET_PTRACER, in place of any earlier choice. Where it still cannot attach (under a debugger or
  * seccomp, say), a fork is read: that has every block, but its leak check is incomplete.
  * A heap that is open holds addresses, and may hide leaks from the next: close it first. */
 MEMWALK_API int memwalk_heap_open_self(const memwalk_options* options, memwalk_heap** heap);
 
-/* A process, which is paused while it is copied; one's own pid is as memwalk_heap_open_self. The
- * caller traces it meanwhile, so none of its threads may wait for that pid, or for any child. */
+/* A process, which is paused while it is copied; your own pid is opened as by
+ * memwalk_heap_open_self. The caller traces it meanwhile, so none of its threads may wait for that
+ * pid, or for any child. */
 MEMWALK_API int memwalk_heap_open_pid(int pid, const memwalk_options* options, memwalk_heap** heap);
 
 /* A core file or a snapshot, compressed or not. It is mapped, and must not change while open. */
@@ -76,7 +77,7 @@ typedef struct memwalk_thread {
 } memwalk_thread;
 
 /* A Linux process, x86-64 or i386, that only the caller can reach: in an emulator, behind a debug
- * stub, or in a dump of another format. It must stand still while it is opened. */
+ * stub, or in a dump of another format. It must not run while it is being opened. */
 typedef struct memwalk_memory {
   size_t struct_size;
   /* Fills `into` and returns 0, or returns nonzero if it cannot. It is asked for whole pages, of
@@ -155,7 +156,7 @@ typedef struct memwalk_block {
   const char* list; /* the name in its zone's free_lists; null if it is used */
 } memwalk_block;
 
-/* Gets at least one. It returns 0 to go on; anything else ends the walk, with ECANCELED. */
+/* `count` is at least 1. Return 0 to go on; anything else ends the walk, with ECANCELED. */
 typedef int memwalk_block_visitor(void* context, const memwalk_block* blocks, size_t count);
 
 /* Visits the blocks of a zone, or of MEMWALK_ALL_ZONES, in batches. Those of one zone come in
@@ -178,7 +179,8 @@ typedef struct memwalk_region {
 
 typedef int memwalk_region_visitor(void* context, const memwalk_region* regions, size_t count);
 
-/* As memwalk_heap_each_block, for the memory that zones hold. One's may lie within another's. */
+/* Like memwalk_heap_each_block, for the memory that zones hold. One zone's region may lie within
+ * another zone's. */
 MEMWALK_API int memwalk_heap_each_region(const memwalk_heap* heap, uint32_t zone,
                                          memwalk_region_visitor* visit, void* context);
 
@@ -193,8 +195,8 @@ MEMWALK_API int memwalk_heap_read(const memwalk_heap* heap, uint64_t address, vo
 
 /* Later versions may add kinds. */
 enum {
-  MEMWALK_LEAK_DEFINITE = 1,   /* nothing live leads to it */
-  MEMWALK_LEAK_INDIRECT = 2,   /* the same, but another lost block does */
+  MEMWALK_LEAK_DEFINITE = 1,   /* no live memory leads to it */
+  MEMWALK_LEAK_INDIRECT = 2,   /* the same, but another lost block points to it */
   MEMWALK_LEAK_POSSIBLE = 3,   /* every way to it has a pointer into the middle of a block */
   MEMWALK_LEAK_GARBAGE = 4,    /* unreachable, and a collector will free it */
   MEMWALK_LEAK_INTENTIONAL = 5 /* marked as kept on purpose */

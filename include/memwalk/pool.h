@@ -1,7 +1,7 @@
 /* Describes the chunks of your own allocator or collector to memwalk, Memcheck and
  * AddressSanitizer.
  *
- * A pool only keeps books: it never reads, writes or allocates the memory that it describes.
+ * A pool only keeps records: it never reads, writes or allocates the memory that it describes.
  * Chunks have any size and alignment, and those of one pool do not overlap. One of size 0 still
  * needs an address of its own.
  *
@@ -9,8 +9,8 @@
  * every pool. No call changes errno. Those that return int give 0, or one of these:
  *   EEXIST  the place is taken
  *   ENOENT  no chunk starts there
- *   EINVAL  a null pool, a range that wraps around, or another senseless argument
- *   ENOMEM  no memory for the books
+ *   EINVAL  a null pool, a range that wraps around, or another invalid argument
+ *   ENOMEM  no memory for the pool's records
  * The first three change nothing, and are misuse: counted, and reported on standard error.
  *
  * Link with libmemwalk-annotate, or define MEMWALK_DISABLE to compile every call out. */
@@ -35,7 +35,7 @@ enum {
 
 #ifndef MEMWALK_DISABLE
 
-/* Makes an empty pool, or returns null for want of memory. Up to 63 bytes of `name` are copied. */
+/* Makes an empty pool, or returns null if memory runs out. Up to 63 bytes of `name` are copied. */
 MEMWALK_API memwalk_pool* memwalk_pool_create(const char* name);
 
 /* The same, with MEMWALK_POOL_ flags; an unknown one gives null. You leave `red_zone` bytes unused
@@ -43,7 +43,7 @@ MEMWALK_API memwalk_pool* memwalk_pool_create(const char* name);
 MEMWALK_API memwalk_pool* memwalk_pool_create_with(const char* name, size_t red_zone,
                                                    unsigned flags);
 
-/* Frees every chunk, withdraws every declared range and lifts AddressSanitizer's poison. Call it
+/* Frees every chunk, withdraws every declared range and removes AddressSanitizer's poison. Call it
  * before you release the memory, and after every other call on the pool. Null is ignored. */
 MEMWALK_API void memwalk_pool_destroy(memwalk_pool* pool);
 
@@ -64,9 +64,9 @@ MEMWALK_API int memwalk_pool_move(memwalk_pool* pool, void* from, void* to);
  * None moves if one would land on a chunk that stays. ENOMEM may leave some of them freed. */
 MEMWALK_API int memwalk_pool_move_range(memwalk_pool* pool, void* from, void* to, size_t size);
 
-/* Frees every chunk that starts in the range, and returns their number. The cost follows the range,
- * not the pool. A chunk across either edge is misuse: it is kept whole if it starts before the
- * range, and freed whole if it starts inside. */
+/* Frees every chunk that starts in the range, and returns their number. The time depends on the
+ * size of the range, not of the pool. A chunk across either edge is misuse: it is kept whole if it
+ * starts before the range, and freed whole if it starts inside. */
 MEMWALK_API size_t memwalk_pool_clear(memwalk_pool* pool, void* start, size_t size);
 
 /* Keeps only what lies in the range. A chunk across an edge is cut down to its part inside. Returns
@@ -81,8 +81,9 @@ MEMWALK_API int memwalk_pool_declare(memwalk_pool* pool, void* start, size_t siz
  * longer declared (if it was, in whole or part), and becomes accessible. */
 MEMWALK_API int memwalk_pool_withdraw(memwalk_pool* pool, void* start, size_t size);
 
-/* Make the bytes of a range that no chunk covers accessible and initialised, and inaccessible
- * again. Put them around your own use of free memory, such as the header of a free-list entry. */
+/* These apply to the bytes of a range that no chunk covers. `expose` makes them accessible and
+ * initialised, and `hide` makes them inaccessible again. Call them before and after your own use of
+ * free memory, such as the header of a free-list entry. */
 MEMWALK_API int memwalk_pool_expose(memwalk_pool* pool, void* start, size_t size);
 MEMWALK_API int memwalk_pool_hide(memwalk_pool* pool, void* start, size_t size);
 

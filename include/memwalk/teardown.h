@@ -1,4 +1,5 @@
-/* Frees what is built once, but only when it is worth the time: for a leak checker, or on request.
+/* Frees data that a program builds once and keeps, such as caches and singletons, but only when
+ * that is worth the time: under a leak checker, or on request.
  * Link with libmemwalk-annotate, or define MEMWALK_DISABLE, and each call does nothing.
  *
  * Any thread may call these, and so may a hook. A signal handler may not. None calls malloc,
@@ -21,13 +22,13 @@ extern "C" {
  * watching (`memwalk leaks -- COMMAND`, Memcheck, LeakSanitizer or heaptrack). In the environment,
  * MEMWALK_TEARDOWN=1 has hooks run at any exit, and MEMWALK_TEARDOWN=0 at none.
  *
- * Hooks run newest first. At exit they run where an atexit handler would that was registered with
- * the first of them. A forked child inherits them. A hook must return, and not throw.
+ * Hooks run newest first. At exit they run from an atexit handler, which is registered along with
+ * the first hook. A forked child inherits them. A hook must return, and not throw.
  *
  * EINVAL: `hook` is null. ENOMEM. */
 MEMWALK_API int memwalk_on_teardown(void (*hook)(void*), void* argument);
 
-/* The same, and the hook is also one of `subsystem`'s. The name is copied.
+/* The same, and the hook also belongs to `subsystem`. The name is copied.
  * EINVAL: the name is null or empty. ENAMETOOLONG. */
 MEMWALK_API int memwalk_on_subsystem_teardown(const char* subsystem, void (*hook)(void*),
                                               void* argument);
@@ -37,18 +38,17 @@ MEMWALK_API int memwalk_on_subsystem_teardown(const char* subsystem, void (*hook
 MEMWALK_API int memwalk_cancel_teardown(void (*hook)(void*), void* argument);
 
 /* Runs and forgets every hook now, whatever MEMWALK_TEARDOWN says. One that is registered meanwhile
- * waits for the next teardown. Concurrent calls share the hooks out, and do not wait for each
- * other.
- */
+ * waits for the next teardown. If several threads call this at once, each hook runs on one of
+ * them, and they do not wait for each other. */
 MEMWALK_API void memwalk_teardown(void);
 
-/* The same for one subsystem's hooks. It may then be initialised, and register them, again.
+/* The same for one subsystem's hooks. The subsystem may then start up and register them again.
  * ENOENT: it has none. EINVAL: the name is null or empty. */
 MEMWALK_API int memwalk_teardown_subsystem(const char* subsystem);
 
 /* Marks the heap block that `block` points to, or into, as kept on purpose. memwalk counts it, and
- * what it alone leads to, as intentional; no checker reports them as definitely lost. Marking twice
- * is as marking once. EINVAL: `block` is null. ENOMEM. */
+ * the blocks reachable only through it, as intentional; no checker reports them as definitely lost.
+ * Marking a block again has no effect. EINVAL: `block` is null. ENOMEM. */
 MEMWALK_API int memwalk_keep(const void* block);
 
 /* Takes the mark off, given the same pointer. Do so before the block is freed or reallocated, or

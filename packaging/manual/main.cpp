@@ -7,8 +7,10 @@
 #include <fstream>
 #include <map>
 
+#include "analysis/target_spec.hpp"
 #include "base/text.hpp"
 #include "cli/parser.hpp"
+#include "questions/registry.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -93,21 +95,31 @@ _memwalk() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} before="${{COMP_WORDS[*]:1:COMP_CWORD-1}}" verb words
   COMPREPLY=()
   [[ " $before " != *' -- '* ]] || return 0
+  # The shell makes a word of the colon.
+  if [[ $before == *'unit :' || ($before == *unit && $word == :) ]]; then
+    words=$(systemctl list-units --type=service --state=running --plain --no-legend 2>/dev/null |
+      grep -o '^[[:alnum:]_.@-]*')
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "${{word#:}}")
+    return 0
+  fi
   case "$before " in
 {0}    *) verb='{3}' words='--help --version' ;;
   esac
   [[ $word == -* ]] || case $before in
 {1}    *) words=$(cat /proc/[0-9]*/comm 2>/dev/null | grep -x '[[:alnum:]_.+-]*') ;;
   esac
+  [[ $word == -* || -z $word ]] || words+=' {4}'
   case "$verb:${{COMP_WORDS[COMP_CWORD - 1]}}" in
 {2}  esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
   [[ $word == -* || -z $before || ${{COMP_WORDS[COMP_CWORD - 1]}} == -* ]] ||
     mapfile -t -O "${{#COMPREPLY[@]}}" COMPREPLY < <(compgen -f -- "$word")
+  [[ ${{COMPREPLY[*]}} != *: ]] || compopt -o nospace 2>/dev/null || true
 }}
 complete -o default -o filenames -F _memwalk memwalk
 )sh",
-                     options, members, choices, verbs.front().name);
+                     options, members, choices, verbs.front().name,
+                     fmt::join(kServicePrefixes, " "));
 }
 
 std::string zshSpecification(const Option& option, const std::string& name) {
@@ -138,7 +150,8 @@ std::string zshCompletion(const std::vector<Verb>& verbs) {
       script += " \\\n      " + zshSpecification(option, option.name);
       if (!option.shortName.empty()) script += " " + zshSpecification(option, option.shortName);
     }
-    script += " \\\n      '*:target:{_pids; _files}' ;;\n";
+    script += fmt::format(" \\\n      '*:target:{{_pids; _files; compadd -S \"\" {}}}' ;;\n",
+                          fmt::join(kServicePrefixes, " "));
   }
   for (const auto& [family, words] : wordsAfter(verbs)) {
     script += fmt::format("  ('{} ')\n    verbs=(", family);

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <valgrind/memcheck.h>
 
-#include "pool_books.h"
+#include "pool_metadata.h"
 
 // Null unless the program has AddressSanitizer.
 __attribute__((weak, visibility("default"))) void __asan_poison_memory_region(const volatile void*,
@@ -35,9 +35,9 @@ static void unpoison(Checker* checker, Extent range) {
   if (!__asan_unpoison_memory_region) return;
   memwalkUnpoison(range);
   // A granule at the end may keep some of its poison.
-  Extent lifted = inWholeGranules(range);
-  if (lifted.end > range.end) lifted.end -= ASAN_GRANULE;
-  memwalkMapUncover(&checker->poisoned, lifted);
+  Extent unpoisoned = inWholeGranules(range);
+  if (unpoisoned.end > range.end) unpoisoned.end -= ASAN_GRANULE;
+  memwalkMapUncover(&checker->poisoned, unpoisoned);
 }
 
 static void setMemcheckAccess(Extent range, Access access) {
@@ -48,16 +48,16 @@ static void setMemcheckAccess(Extent range, Access access) {
   }
 }
 
-// Memcheck looks for lost chunks only if some malloc block is alive, so a pool with chunks holds an
-// empty one.
+// Memcheck looks for lost chunks only while at least one malloc block is allocated. So a pool that
+// has chunks also registers a dummy block of size 0.
 static void countChunks(Checker* checker, size_t chunks) {
   checker->chunks = chunks;
-  if (chunks > 0 && !checker->anchor) {
-    checker->anchor = &checker->anchor;
-    VALGRIND_MALLOCLIKE_BLOCK(checker->anchor, 0, 0, true);
-  } else if (chunks == 0 && checker->anchor) {
-    VALGRIND_FREELIKE_BLOCK(checker->anchor, 0);
-    checker->anchor = NULL;
+  if (chunks > 0 && !checker->dummy_block) {
+    checker->dummy_block = &checker->dummy_block;
+    VALGRIND_MALLOCLIKE_BLOCK(checker->dummy_block, 0, 0, true);
+  } else if (chunks == 0 && checker->dummy_block) {
+    VALGRIND_FREELIKE_BLOCK(checker->dummy_block, 0);
+    checker->dummy_block = NULL;
   }
 }
 
@@ -114,7 +114,7 @@ void memwalkCheckerFree(Checker* checker, Extent chunk) {
 }
 
 void memwalkCheckerFreeAll(Checker* checker, PoolMap* chunks, Extent range) {
-  // Neighbours are poisoned as one, which also takes in the granules that they share.
+  // Adjacent chunks are poisoned in one call, so that a granule shared by two is poisoned too.
   Extent run = {0, 0};
   for (Extent chunk; memwalkMapNext(chunks, &range, &chunk); run.end = chunk.end) {
     freeInMemcheck(checker, chunk);
@@ -133,7 +133,7 @@ void memwalkCheckerBadFree(Checker* checker, uint64_t address) {
 // again, and meanwhile keep here which of its bits are initialised.
 typedef struct {
   Extent range;
-  char* bits;  // Null for want of memory: then everything counts as initialised.
+  char* bits;  // Null if there was no memory. Then everything counts as initialised.
 } Validity;
 
 static Validity openValidity(const Checker* checker, Extent range) {

@@ -1,4 +1,5 @@
-// Tells Memcheck and AddressSanitizer what happens in one pool. The caller locks.
+// Tells Memcheck and AddressSanitizer, the checkers, what happens in one pool. The caller holds the
+// pool's lock.
 #pragma once
 
 #include "pool_map.h"
@@ -6,15 +7,16 @@
 #pragma GCC visibility push(hidden)
 
 typedef struct {
-  bool active;  // If not, none of the calls on chunks and ranges need be made.
+  bool active;  // If false, no checker is running, and the calls below can be skipped.
   bool valgrind;
   bool zeroed;
   size_t red_zone;
-  uintptr_t
-      inverted_key;  // Valgrind's name for the pool. Inverted, it is no pointer to a leak check.
+  // Valgrind's key for the pool, inverted so that a leak check does not take it for a pointer.
+  uintptr_t inverted_key;
   size_t chunks;
-  void* anchor;
-  // Poison outlives munmap, so we keep track of ours in order to lift it.
+  void* dummy_block;
+  // What we have poisoned for AddressSanitizer. Poison stays after munmap, so we must remove it
+  // ourselves.
   PoolMap poisoned;
   uint64_t poisoned_root;
 } Checker;
@@ -30,7 +32,7 @@ void memwalkCheckerAlloc(Checker* checker, Extent chunk);
 void memwalkCheckerFree(Checker* checker, Extent chunk);
 // Frees every chunk of `chunks` that starts in the range.
 void memwalkCheckerFreeAll(Checker* checker, PoolMap* chunks, Extent range);
-// Has Memcheck report it, with the stack.
+// Makes Memcheck report a free of `address`, where no chunk starts, with the caller's stack.
 void memwalkCheckerBadFree(Checker* checker, uint64_t address);
 // `kept` is the part of `now` that holds what the program wrote.
 void memwalkCheckerReshape(Checker* checker, Extent old, Extent now, Extent kept);
@@ -39,10 +41,10 @@ void memwalkCheckerChange(Checker* checker, uint64_t old, Extent now);
 // Frees what starts in `range` of `chunks`, and allocates all of `moved`, which lies in `target`.
 void memwalkCheckerMoveAll(Checker* checker, PoolMap* chunks, Extent range, PoolMap* moved,
                            Extent target);
-// Applies to the bytes of the range that are in none of `chunks`.
+// Sets the access of the bytes in the range that no chunk of `chunks` covers.
 void memwalkCheckerSetGaps(Checker* checker, PoolMap* chunks, Extent range, Access access);
 
-// Lifts AddressSanitizer's poison, whoever laid it.
+// Unpoisons the range for AddressSanitizer, even if something else poisoned it.
 void memwalkUnpoison(Extent range);
 
 #pragma GCC visibility pop

@@ -4,14 +4,16 @@
 #include "jit_writer.h"
 
 static bool isRecording;
-static bool hasCode;  // a program that links us for its pools alone stays out of the log
+static bool hasCode;  // a program that links the library only for pools writes nothing to the log
 
-// At once, so that the child gets the code of this moment, even if it never makes any itself.
+// The child is announced at once, so that it inherits the code that was live at the fork, even if
+// it never compiles any itself.
 static void afterFork(void) {
   if (__atomic_load_n(&hasCode, __ATOMIC_RELAXED)) memwalkJitAnnounce();
 }
 
-// Before the program's own constructors, also where it links us statically.
+// The priority makes this run before the program's own constructors, even when the library is
+// linked statically.
 __attribute__((constructor(101))) static void startRecording(void) {
   isRecording = memwalkJitOpen("memwalk/jit.h");
   if (isRecording) pthread_atfork(NULL, NULL, afterFork);

@@ -16,28 +16,30 @@
 #include <unistd.h>
 
 enum {
-  // A program may close our descriptor and open a file of its own in that place. Ours is told by
-  // its I/O signal, which has no other effect on a regular file.
-  kMark = 61,
-  kLowestDescriptor = 10,  // a shell's redirections have those below
+  // A program may close our descriptor and open a file of its own with the same number. We
+  // recognise ours by the I/O signal set on it (F_SETSIG), which has no effect on a regular file.
+  kMarkerSignal = 61,
+  kLowestDescriptor = 10,  // shells use the lower ones for redirections
   kLongestText = 1 << 24,
   kRandomBytes = 16,
 };
 
 static char logPath[PATH_MAX];
 static const char* runtimeName;
-static int logDescriptor = -1;  // -1 for good, once the log cannot be written
+static int logDescriptor = -1;  // stays -1 once a write has failed
 static pid_t announcedPid;
 static struct rlimit fileSizeLimit;
 
-// Not through libc, whose wrappers are points at which a thread can be cancelled.
+// This uses raw system calls, because libc's wrappers are cancellation points.
 static int openLog(void) {
   const int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_LARGEFILE;
   const int opened = (int)syscall(SYS_open, logPath, flags, 0600);
   if (opened < 0) return -1;
-  // A pipe would tear long records, and raise SIGPIPE.
-  const bool isFile = lseek64(opened, 0, SEEK_SET) >= 0 && fcntl(opened, F_SETSIG, kMark) == 0;
-  uint32_t magic = MEMWALK_JIT_MAGIC;  // an empty file leaves it so; any other must be a log
+  // A pipe is refused: long records could be interleaved, and a write could raise SIGPIPE.
+  const bool isFile =
+      lseek64(opened, 0, SEEK_SET) >= 0 && fcntl(opened, F_SETSIG, kMarkerSignal) == 0;
+  // An empty file leaves this unchanged. Any other file must begin with it.
+  uint32_t magic = MEMWALK_JIT_MAGIC;
   const bool isLog =
       isFile && syscall(SYS_read, opened, &magic, sizeof magic) >= 0 && magic == MEMWALK_JIT_MAGIC;
   const int moved = isLog ? fcntl(opened, F_DUPFD_CLOEXEC, kLowestDescriptor) : -1;
@@ -47,21 +49,21 @@ static int openLog(void) {
 
 static int currentLog(void) {
   int log = __atomic_load_n(&logDescriptor, __ATOMIC_RELAXED);
-  if (log < 0 || fcntl(log, F_GETSIG) == kMark) return log;
+  if (log < 0 || fcntl(log, F_GETSIG) == kMarkerSignal) return log;
   log = openLog();
   __atomic_store_n(&logDescriptor, log, __ATOMIC_RELAXED);
   return log;
 }
 
-// A write that begins at the limit would kill the program. Other writers may get in first, so the
-// last half is left to them.
+// A write that begins at the file size limit would kill the program with SIGXFSZ. Other writers may
+// append between this check and our write, so we stop at half the limit.
 static bool hasRoom(int log) {
   return fileSizeLimit.rlim_cur == RLIM_INFINITY ||
          (uint64_t)lseek64(log, 0, SEEK_END) < fileSizeLimit.rlim_cur / 2;
 }
 
-// A byte that is no record tells a reader that the log is not whole. On a full disk the file can
-// still be made longer, as a hole takes no space.
+// Appends a zero byte, which tells a reader that records are missing. On a full disk the file can
+// still be made longer, because a hole takes no space.
 static void markAsCutOff(int log) {
   const off64_t size = lseek64(log, 0, SEEK_END);
   const bool isNearLimit = fileSizeLimit.rlim_cur != RLIM_INFINITY &&
@@ -96,19 +98,20 @@ static void append(struct MemwalkJitRecord record, const char* text, const char*
   const int log = currentLog();
   const long written = log >= 0 && hasRoom(log) ? syscall(SYS_writev, log, parts, 3) : 0;
   const bool isWhole = written == (long)(sizeof record + record.text_bytes + record.domain_bytes);
-  // Part of a record is mark enough.
+  // A partly written record already shows that the log was cut off.
   if (!isWhole && __atomic_exchange_n(&logDescriptor, -1, __ATOMIC_RELAXED) >= 0 && written <= 0)
     markAsCutOff(log);
   errno = programError;
 }
 
-// The kernel's random bytes are also the stack's canary, so only a short digest leaves the process.
+// The stack canary comes from the same random bytes, so only a short hash of them is logged.
 static uint32_t numberOfThisExec(void) {
   const void* const random = (const void*)getauxval(AT_RANDOM);
   return random == NULL ? 0 : (uint32_t)memwalkJitMix(1, random, kRandomBytes);
 }
 
-// The program may change its directory before we have to open the log again.
+// Stores an absolute path, because the program may change its directory before we have to open the
+// log again.
 static bool setLogPath(const char* path) {
   size_t length = 0;
   if (path[0] != '/') {

@@ -5,11 +5,11 @@
 
 #include "layout/jit_log.h"
 
-// Opens the log that the environment names, if any, and returns whether it did. Call it before
-// anything else here, and before other threads do. `runtime` is kept.
+// Opens the log that the environment names, if any, and returns whether it did. Call it before any
+// other function here, on any thread. `runtime` is not copied, and must stay valid.
 bool memwalkJitOpen(const char* runtime);
 
-// Tells the log of this process, if it is a new one. Each record does so first.
+// Writes a start record if this process has not written one yet. The functions below do this first.
 void memwalkJitAnnounce(void);
 
 // Texts may be null.

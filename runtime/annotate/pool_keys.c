@@ -1,22 +1,25 @@
-// Pools that go by a key of the program's choosing, as Valgrind's do.
+// Finds pools by a key that the program chooses, as Valgrind's client requests do.
 #include <errno.h>
 #include <memwalk/valgrind.h>
 #include <string.h>
 
-#include "pool_state.h"
+#include "pool_chunks.h"
+#include "pool_misuse.h"
+#include "pool_registry.h"
 
 enum { BUCKETS = 1021 };  // a prime, as keys are aligned addresses
 
 static memwalk_pool* buckets[BUCKETS];
 
-// The link that names the pool with this key, or else the null one that ends its bucket.
+// The link that points to the pool with this key. If there is none, the null link at the end of its
+// bucket.
 static memwalk_pool** linkFor(uintptr_t key) {
   memwalk_pool** link = &buckets[key % BUCKETS];
   while (*link && (*link)->checker.inverted_key != ~key) link = &(*link)->next_in_bucket;
   return link;
 }
 
-static memwalk_pool* takeOut(uintptr_t key) {
+static memwalk_pool* removeKey(uintptr_t key) {
   memwalk_pool** link = linkFor(key);
   memwalk_pool* pool = *link;
   if (!pool) return NULL;
@@ -26,7 +29,7 @@ static memwalk_pool* takeOut(uintptr_t key) {
 }
 
 // Valgrind would abort on a second pool with one key.
-static bool claim(uintptr_t key, const char* call) {
+static bool checkKeyIsFree(uintptr_t key, const char* call) {
   memwalk_pool* owner = *linkFor(key);
   if (!owner) return true;
   takeLock(&owner->lock);
@@ -44,20 +47,20 @@ void memwalk_valgrind_create(uintptr_t key, const char* place, size_t redZone, i
                          .valgrind_key = &key,
                          .valgrind_flags = flags};
   takeLock(&memwalkPoolsLock);
-  if (claim(key, "create")) *linkFor(key) = memwalkOpenPool(options);
+  if (checkKeyIsFree(key, "create")) *linkFor(key) = memwalkOpenPool(options);
   dropLock(&memwalkPoolsLock);
 }
 
 void memwalk_valgrind_destroy(uintptr_t key) {
   takeLock(&memwalkPoolsLock);
-  memwalk_pool* pool = takeOut(key);
+  memwalk_pool* pool = removeKey(key);
   if (pool) memwalkClosePool(pool);
   dropLock(&memwalkPoolsLock);
 }
 
 void memwalk_valgrind_rekey(uintptr_t from, uintptr_t to) {
   takeLock(&memwalkPoolsLock);
-  memwalk_pool* pool = from != to && claim(to, "move") ? takeOut(from) : NULL;
+  memwalk_pool* pool = from != to && checkKeyIsFree(to, "move") ? removeKey(from) : NULL;
   if (pool) {
     takeLock(&pool->lock);
     memwalkCheckerRename(&pool->checker, to);

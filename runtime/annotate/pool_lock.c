@@ -7,30 +7,31 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { YIELDS = 32, NAP_NANOSECONDS = 50000, DRAIN_NANOSECONDS = 10000000 };
+enum { YIELDS = 32, SLEEP_NANOSECONDS = 50000, DRAIN_NANOSECONDS = 10000000 };
 
-// libc's own is a cancellation point.
-static void nap(long nanoseconds) {
+// A raw system call, because libc's nanosleep is a cancellation point.
+static void sleepFor(long nanoseconds) {
   struct timespec left = {.tv_nsec = nanoseconds};
   while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR) continue;
 }
 
-// Nobody wakes a waiter, as that would cost every unlock an atomic instruction.
+// A waiter polls, because waking it would add an atomic instruction to every unlock.
 static void awaitFalse(const bool* flag) {
   for (unsigned tries = 0; __atomic_load_n(flag, __ATOMIC_ACQUIRE); ++tries) {
     if (tries < YIELDS) {
       sched_yield();
     } else {
-      nap(NAP_NANOSECONDS);  // Only sleep lets a holder of lower priority run.
+      sleepFor(SLEEP_NANOSECONDS);  // Only sleep lets a holder of lower priority run.
     }
   }
 }
 
-// Before Linux 4.14 we can only wait, for thousands of times as long as a processor holds a store.
+// Linux before 4.14 lacks this membarrier command. There we sleep, for thousands of times as long
+// as a store can stay in a processor's store buffer.
 static void fenceAllThreads(void) {
   bool fenced = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0 &&
                 syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
-  if (!fenced) nap(DRAIN_NANOSECONDS);
+  if (!fenced) sleepFor(DRAIN_NANOSECONDS);
 }
 
 void memwalkAwaitLock(PoolLock* lock) {

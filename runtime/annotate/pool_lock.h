@@ -1,8 +1,9 @@
-// A lock that costs no atomic instruction while one thread alone has ever taken it, and one after
-// that, where a mutex costs two. That one is most of the cost of recording a chunk.
+// A biased lock. It needs no atomic instruction as long as only one thread has ever taken it, and
+// one after that; a mutex needs two. That one instruction is most of the cost of recording a chunk.
 //
-// The first thread owns the lock, and enters by a plain store. The second ends that for good, and
-// has the kernel supply the memory barrier that the owner leaves out.
+// The first thread to take the lock becomes its owner, and enters with a plain store. When a second
+// thread takes it, the lock becomes shared for good. That thread asks the kernel (membarrier) for
+// the memory barrier that the owner leaves out.
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +17,8 @@ typedef struct {
   bool held;
 } PoolLock;
 
-// The slow steps of takeLock. The first sets `held`, and the second needs it set.
+// The slow paths of takeLock. The first waits until it has set `held`. The second is called with
+// `held` set.
 void memwalkAwaitLock(PoolLock* lock);
 void memwalkOwnOrShareLock(PoolLock* lock);
 

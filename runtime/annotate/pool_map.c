@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "pool_books.h"
+#include "pool_metadata.h"
 
 typedef struct MemwalkPoolNode Node;
 typedef struct MemwalkPoolLeaf Leaf;
@@ -21,7 +21,8 @@ enum {
 
 typedef enum { COVER, UNCOVER, ERASE } Change;
 
-// The geometry of leaves and nodes. A span's last address is used, as its end may be 2^64.
+// The geometry of leaves and nodes. A span is given by its last address, because its end may be
+// 2^64.
 
 static uint64_t lowBits(unsigned count) {
   return count < WORD_BITS ? ~(ALL_BITS << count) : ALL_BITS;
@@ -59,7 +60,7 @@ static Granules granulesOf(const Leaf* leaf, Extent range) {
   return (Granules){rounded >> shift, (rounded + sizeOf(range)) >> shift};
 }
 
-// Those of the granules that are in this word, which must have at least one.
+// The bits in this word that stand for any of the granules. The word must have at least one.
 static uint64_t maskOf(Granules granules, size_t word) {
   uint64_t mask = ALL_BITS;
   if (word == granules.from / WORD_BITS) mask <<= granules.from % WORD_BITS;
@@ -152,7 +153,7 @@ bool memwalkMapNext(PoolMap* map, Extent* range, Extent* found) {
 // Growing the tree
 
 static Node* newNode(uint64_t address, unsigned shift, uint64_t filling) {
-  Node* node = memwalkBooksTake(sizeof *node);
+  Node* node = memwalkMetadataAlloc(sizeof *node);
   if (!node) return NULL;
   node->first_leaf = (address & ~lowBits(shift + NODE_BITS)) >> LEAF_SHIFT;
   node->shift = shift;
@@ -199,7 +200,7 @@ static void copyFiner(Leaf* coarse, Leaf* fine) {
 
 static void releaseLeaf(PoolMap* map, Leaf* leaf) {
   if (map->recent == leaf) map->recent = NULL;
-  memwalkBooksGive(leaf, leafSize(leaf->granule_shift));
+  memwalkMetadataFree(leaf, leafSize(leaf->granule_shift));
 }
 
 bool memwalkMapPrepare(PoolMap* map, uint64_t address) {
@@ -208,7 +209,7 @@ bool memwalkMapPrepare(PoolMap* map, uint64_t address) {
   if (old > FULL && ((Leaf*)follow(old))->granule_shift <= shift) return true;
 
   uint64_t* slot = leafSlotFor(map, address);
-  Leaf* leaf = slot ? memwalkBooksTake(leafSize(shift)) : NULL;
+  Leaf* leaf = slot ? memwalkMetadataAlloc(leafSize(shift)) : NULL;
   if (!leaf) return false;
   leaf->granule_shift = shift;
   for (size_t word = 0; old == FULL && word < wordsAt(shift); ++word)
@@ -226,7 +227,7 @@ static inline size_t changeLeaf(Leaf* leaf, Granules granules, Change change) {
   for (size_t word = granules.from / WORD_BITS; word * WORD_BITS < granules.to; ++word) {
     Bits* bits = &bitsOf(leaf)[word];
     uint64_t mask = maskOf(granules, word);
-    // `used` goes first, or for a moment it would lengthen the extent before.
+    // `used` is cleared first. Otherwise the previous extent would look longer for a moment.
     publish(&bits->used, change == COVER ? bits->used | mask : bits->used & ~mask);
     if (change != ERASE || !(bits->starts & mask)) continue;
     erased += __builtin_popcountll(bits->starts & mask);
@@ -235,7 +236,7 @@ static inline size_t changeLeaf(Leaf* leaf, Granules granules, Change change) {
   return erased;
 }
 
-// Gives back what a slot of this shift linked to.
+// Frees the leaf or node that a slot of this shift linked to.
 static size_t release(PoolMap* map, uint64_t link, unsigned shift) {
   if (link <= FULL) return 0;
   size_t erased = 0;
@@ -246,7 +247,7 @@ static size_t release(PoolMap* map, uint64_t link, unsigned shift) {
   } else {
     Node* node = follow(link);
     for (size_t i = 0; i < NODE_SLOTS; ++i) erased += release(map, node->slots[i], node->shift);
-    memwalkBooksGive(node, sizeof *node);
+    memwalkMetadataFree(node, sizeof *node);
   }
   return erased;
 }

@@ -1,4 +1,5 @@
-// A set of disjoint extents, as bitmaps in a radix tree (see layout/pool.h). The caller locks.
+// A set of disjoint extents, as bitmaps in a radix tree (see layout/pool.h). The caller holds the
+// pool's lock.
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +7,7 @@
 #include <stdint.h>
 
 #include "layout/pool.h"
-#include "pool_books.h"
+#include "pool_metadata.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -25,7 +26,7 @@ typedef struct {
   uint64_t recent_number;
 } PoolMap;
 
-// What an address can be.
+// The kinds of address that memwalkMapFind can search for.
 typedef enum {
   AT_START,
   AT_USED,
@@ -34,26 +35,28 @@ typedef enum {
   AT_EDGE,   // a start, or unused: no extent goes across it
 } Mark;
 
-// The first such address in the range, or else its end.
+// The first address of that kind in the range. If there is none, the range's end.
 uint64_t memwalkMapFind(PoolMap* map, Extent range, Mark mark);
 
 // The extent that starts first in *range, if any does. Moves the range's start past it.
 bool memwalkMapNext(PoolMap* map, Extent* range, Extent* found);
 
-// 0, EEXIST or ENOMEM.
+// Returns 0, EEXIST or ENOMEM.
 int memwalkMapInsert(PoolMap* map, Extent extent);
 
-// Lets an extent start or end at `address`. Like all that follow, false for want of memory.
+// Makes it possible for an extent to start or end at `address`. This and the next three functions
+// return false if memory runs out.
 bool memwalkMapPrepare(PoolMap* map, uint64_t address);
 
-// Makes two of an extent that goes across `address`.
+// If an extent goes across `address`, splits it in two there.
 bool memwalkMapSplit(PoolMap* map, uint64_t address);
 
-// Set and clear `used` bits alone.
+// These set and clear the `used` bits, and leave the `starts` bits alone.
 bool memwalkMapCover(PoolMap* map, Extent range);
 bool memwalkMapUncover(PoolMap* map, Extent range);
 
-// Clears both bits, and returns the number of starts. An edge inside an extent must be prepared.
+// Clears both bits, and returns the number of starts that it erased. If either end of the range is
+// inside an extent, call memwalkMapPrepare on that address first.
 size_t memwalkMapErase(PoolMap* map, Extent range);
 
 // Empties the map, and gives back all its memory.
@@ -63,18 +66,19 @@ static inline uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static inline uint64_t greater(uint64_t a, uint64_t b) { return a > b ? a : b; }
 static inline uint64_t sizeOf(Extent extent) { return extent.end - extent.start; }
 
-// The addresses that an extent keeps others from: one of size 0 still has its start.
+// The addresses that no other extent may use. An extent of size 0 still occupies its start address.
 static inline Extent footprint(Extent extent) {
   return (Extent){extent.start, greater(extent.end, extent.start + 1)};
 }
 
-// One or more of them.
+// Whether the extent is exactly one or more of the leaf's granules.
 static inline bool isWholeGranules(const struct MemwalkPoolLeaf* leaf, Extent extent) {
   return extent.start < extent.end &&
          !((extent.start | extent.end) & ~(UINT64_MAX << leaf->granule_shift));
 }
 
-// Inserts the usual extent, which fits in one word of the leaf last used. False for any other.
+// The fast path: inserts an extent that fits in one word of the leaf last used. Returns false, and
+// changes nothing, for any other extent.
 static inline bool insertNearby(PoolMap* map, Extent extent) {
   struct MemwalkPoolLeaf* leaf = map->recent;
   uint64_t offset = extent.start % (1 << MEMWALK_POOL_LEAF_SHIFT);

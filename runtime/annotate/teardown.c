@@ -1,5 +1,5 @@
 // The list of hooks.
-#undef MEMWALK_DISABLE  // that is for callers
+#undef MEMWALK_DISABLE  // it applies to callers, not to the library itself
 #include "memwalk/teardown.h"
 
 #include <errno.h>
@@ -14,20 +14,21 @@
 
 enum {
   kFirstCapacity = 32,
-  // A hook may revive what an earlier one freed, which then registers again, but not for ever.
+  // A hook may use a subsystem that an earlier hook freed, which then registers its hook again.
+  // This limits how often that can repeat.
   kMostRoundsAtExit = 4,
 };
 
 typedef struct {
-  void (*run)(void*);  // null once it is taken
+  void (*run)(void*);  // null once the hook has been run or cancelled
   void* argument;
   uint64_t serial;
   char subsystem[MEMWALK_SUBSYSTEM_NAME_MAX + 1];
 } Hook;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;  // never held while a hook runs
-static Hook* hooks;                                        // by rising serial
-static size_t count;                                       // with those that are taken
+static Hook* hooks;                                        // sorted by serial
+static size_t count;                                       // including those whose `run` is null
 static size_t capacity;
 static uint64_t nextSerial;
 static bool awaitsExit;
@@ -38,7 +39,7 @@ static void unlock(void) { pthread_mutex_unlock(&mutex); }
 
 __attribute__((constructor)) static void guardForks(void) { pthread_atfork(lock, unlock, unlock); }
 
-// Moves the hooks that are not taken to a list with as much room again.
+// Moves the pending hooks to a new list, which has room for as many again.
 static bool makeRoom(void) {
   size_t waiting = 0;
   for (size_t i = 0; i < count; ++i) waiting += hooks[i].run != NULL;
@@ -55,7 +56,7 @@ static bool makeRoom(void) {
   return true;
 }
 
-// The argument goes too: left here, it would hide a leak.
+// The argument is cleared too, because a pointer left here would hide a leak.
 static void forget(Hook* hook) {
   *hook = (Hook){.serial = hook->serial};
   while (count > 0 && !hooks[count - 1].run) --count;
@@ -83,7 +84,7 @@ static Hook* newestBefore(uint64_t serial, const char* subsystem) {
   return NULL;
 }
 
-// Returns whether there were any.
+// Returns whether any hook ran.
 static bool runHooks(const char* subsystem) {
   bool ranAny = false;
   lock();

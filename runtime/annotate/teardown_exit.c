@@ -1,4 +1,4 @@
-// Decides whether an exit is one for teardown.
+// Decides whether the teardown hooks are to run at this exit.
 #undef _GNU_SOURCE
 #define _GNU_SOURCE
 #include "teardown_exit.h"
@@ -17,7 +17,7 @@
 __attribute__((weak)) void __lsan_do_leak_check(void);
 __attribute__((weak)) void heaptrack_stop(void);
 
-// Valgrind's other tools do not answer this.
+// Of Valgrind's tools, only Memcheck answers this request.
 static bool isUnderMemcheck(void) {
   const char byte = 0;
   char validity = 0;
@@ -33,12 +33,15 @@ static bool isWanted(void) {
   const char* setting = secure_getenv("MEMWALK_TEARDOWN");
   if (setting && strcmp(setting, "0") == 0) return false;
   if (setting && strcmp(setting, "1") == 0) return true;
-  return __lsan_do_leak_check || heaptrack_stop || isUnderMemwalk() || isUnderMemcheck();
+  // memwalk has LeakSanitizer's functions too.
+  const bool hasLsan = __lsan_do_leak_check && getauxval(MEMWALK_AT_TEARDOWN) == 0;
+  return hasLsan || heaptrack_stop || isUnderMemwalk() || isUnderMemcheck();
 }
 
 static void stopForMemwalk(enum MemwalkTeardownNotice notice) {
   sigset_t signals;
-  // One that the program holds back is not ours to let through. memwalk then does without.
+  // If the program has a blocked SIGURG pending, we must not deliver it. memwalk then gets no
+  // notice.
   if (sigpending(&signals) != 0 || sigismember(&signals, SIGURG)) return;
   sigset_t before;
   sigemptyset(&signals);

@@ -5,11 +5,11 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-// LeakSanitizer alone does not scan mappings unasked.
+// Unlike the other checkers, LeakSanitizer scans a mapping only if it is registered.
 __attribute__((weak)) void __lsan_register_root_region(const void* start, size_t bytes);
 __attribute__((weak)) void __lsan_unregister_root_region(const void* start, size_t bytes);
 
-// Zeroed, or null.
+// Returns zeroed memory, or null.
 static inline void* mapRoots(size_t bytes) {
   void* start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return NULL;

@@ -9,7 +9,7 @@
 // A JavaVM or a jvmtiEnv: a pointer to a table of functions, each of which returns 0 or an error.
 typedef void (*const* Interface)(void);
 
-// Places in the tables. The JVMTI specification numbers its functions from 1.
+// Indexes into those tables. The JVMTI specification numbers its functions from 1.
 enum {
   kGetEnv = 6,
   kSetEventNotificationMode = 2 - 1,
@@ -40,7 +40,7 @@ static const char* className(char* signature) {
   return signature + 1;
 }
 
-// For free. Null if the class is gone already.
+// The caller frees the result. It is null if the class has already been unloaded.
 static char* nameOf(Interface* jvmti, void* method) {
   void* owner = NULL;
   char* ownerSignature = NULL;
@@ -89,7 +89,7 @@ static void listen(Interface* jvmti) {
     FUNCTION(jvmti, kSetEventNotificationMode, int, int, void*, ...)(jvmti, kEnable, event, NULL);
 }
 
-// It never fails, as the JVM would then not start.
+// This always reports success, because an error would keep the JVM from starting.
 AGENT_ENTRY int Agent_OnLoad(Interface* vm, char* options, void* reserved) {
   static Interface* jvmti;
   if (jvmti != NULL || !memwalkJitOpen("JVM")) return 0;

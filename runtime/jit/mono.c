@@ -25,7 +25,7 @@ void mono_free(void* memory);
 enum { kMethodBuffer = 0, kNamedBuffer = 5 };
 enum { kHexadecimal = 16 };
 
-// By MonoProfilerCodeBufferType.
+// Indexed by MonoProfilerCodeBufferType.
 static const char* const kBufferNames[] = {
     "method",
     "method trampoline",
@@ -39,7 +39,7 @@ static const char* const kBufferNames[] = {
     "exception trampoline",
 };
 
-// Mono frees code by the chunk, and does not then say how large that was.
+// Mono frees code a chunk at a time, and reports only the address, so we keep the sizes.
 struct Chunk {
   const void* start;
   size_t size;
@@ -112,14 +112,14 @@ static uintptr_t startOfCodeMapping(uintptr_t address) {
 }
 
 // Mono makes its generic trampolines before it loads any profiler. They fill its first chunk, up to
-// the first code that we hear of. No other thread runs yet.
-static void logEarlierTrampolines(const void* firstHeardOf) {
+// the first code that it reports to us. No other thread runs yet.
+static void logEarlierTrampolines(const void* firstReported) {
   static bool isDone;
   if (isDone) return;
   isDone = true;
-  const uintptr_t start = chunks == NULL ? startOfCodeMapping((uintptr_t)firstHeardOf) : 0;
+  const uintptr_t start = chunks == NULL ? startOfCodeMapping((uintptr_t)firstReported) : 0;
   if (start == 0) return;
-  memwalkJitLoad((const void*)start, (uintptr_t)firstHeardOf - start, "start-up trampolines", NULL,
+  memwalkJitLoad((const void*)start, (uintptr_t)firstReported - start, "start-up trampolines", NULL,
                  0);
 }
 

@@ -1,5 +1,6 @@
-// An add-on for node. It hears of the code that V8 would put in a jitdump, but needs no file in the
-// program's directory, and has no buffer to lose when the program is killed.
+// An add-on for node. It receives the same events that V8 would write to a jitdump. Unlike a
+// jitdump, it needs no file in the program's directory, and has no buffer to lose when the program
+// is killed.
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,8 +1,8 @@
-// The books that libmemwalk-annotate keeps on pools, as memwalk reads them from outside.
+// The metadata that libmemwalk-annotate keeps on pools, as memwalk reads it from outside.
 //
-// Every structure is the same in a 32-bit and a 64-bit target. A link is the address of what it
-// names, or 0. Whatever is linked is complete before the one store that links it, so a stopped
-// process needs no lock: only the chunks of calls in flight can be missing or cut short.
+// Every structure is the same in a 32-bit and a 64-bit target. A link is an address, or 0 for none.
+// A structure is complete before the one store that links it, so memwalk needs no lock to read a
+// stopped process. Only the chunks of calls in progress can be missing or cut short.
 #pragma once
 
 #include <stdint.h>
@@ -18,8 +18,9 @@ enum {
   MEMWALK_POOL_MAX_GRANULE_SHIFT = 3,
 };
 
-// The books lie in private anonymous mappings, each of which begins with this. An inaccessible page
-// on either side, not counted in `size`, keeps the kernel from merging them with their neighbours.
+// The metadata lies in private anonymous mappings, each of which begins with this header. An
+// inaccessible page on either side, not counted in `size`, keeps the kernel from merging them with
+// their neighbours.
 struct MemwalkPoolMapping {
   uint64_t self;  // its own address
   uint64_t size;
@@ -42,7 +43,7 @@ enum MemwalkPoolRecordFlags {
 
 // A word in a chunk stands for the address base + ((word & ~tag_mask) << shift).
 struct MemwalkPoolEncoding {
-  uint64_t inverted_base;  // ~base, lest Memcheck take it for a pointer to the first chunk
+  uint64_t inverted_base;  // ~base, so that Memcheck sees no pointer to the first chunk
   uint64_t tag_mask;
   uint32_t shift;
   uint32_t word_size;  // 4 or 8; 0 if pointers are plain, and then the rest means nothing

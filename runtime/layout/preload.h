@@ -1,4 +1,5 @@
-// What memwalk and the library that it preloads agree on. The two are always of one build.
+// The interface between memwalk and the library that it preloads. The two always come from the same
+// build.
 #pragma once
 
 // The library's own variable is "LD_PRELOAD=" and its path, which begins like this. Right after the
@@ -6,18 +7,20 @@
 #define MEMWALK_PRELOAD_PREFIX "LD_PRELOAD=/proc/"
 
 // The library records (see recording.h) if it finds this variable, which it also takes out:
-//   MEMWALK_RECORD=WIPE,FD32,FD64,PATH
+//   MEMWALK_RECORD=WIPE[:PYTHON:SAMPLE],FD32,FD64,PATH
 // WIPE is 1 to invalidate the stale heap addresses in each block as it is handed out, so that they
 // hide no leak. With 0, no block is read or written.
+// PYTHON is 1 to add Python's lines to the stacks, if the program is CPython.
+// SAMPLE is the mean number of bytes between sampled blocks, or 0 to record them all.
 // PATH is empty to keep the tables in memory. Otherwise it is the absolute path of a file that
 // exists, which the library empties and fills. A forked child records in memory: it carries on with
 // its copy of the tables, or starts afresh if they are in a file.
 //
-// A tracer, which puts both variables into each new program itself, leaves FD32 and FD64 empty.
-// Without a tracer they are open descriptors of the two libraries, which the library closes, and
-// its own variable is "LD_PRELOAD=/proc/PID/fd/FD", followed by ":" and the displaced value if
-// there was one. It then sets up the same for each program that this pid becomes by exec, where the
-// recording starts again. The programs that children become are left alone.
+// A tracer puts both variables into each new program itself, and leaves FD32 and FD64 empty.
+// Without a tracer they are open descriptors of the two libraries, which the library closes. Its
+// own variable is then "LD_PRELOAD=/proc/PID/fd/FD", followed by ":" and the displaced value if
+// there was one. When this process calls exec, the library sets up the same for the new program,
+// where the recording starts again. A program that a child runs by exec is not recorded.
 #define MEMWALK_RECORD_VARIABLE "MEMWALK_RECORD="
 
 // The name of the files in memory that hold the libraries.

@@ -18,8 +18,8 @@ enum MemwalkTeardownNotice {
 #define MEMWALK_KEPT_MAGIC UINT64_C(0x9d5450454b574d89)  // "\x89MWKEPT\x9d"
 enum { MEMWALK_KEPT_VERSION = 1, MEMWALK_KEPT_ALIGNMENT = 64 };
 
-// In the initialised data of each module that has the library, so aligned.
-// Every version begins with the first three fields.
+// Each module that contains the library has one in its initialised data, aligned to
+// MEMWALK_KEPT_ALIGNMENT. Every version begins with the first three fields.
 struct MemwalkKeptAnchor {
   uint64_t magic;
   uint64_t self;  // its own address, once a block has been marked
@@ -27,8 +27,9 @@ struct MemwalkKeptAnchor {
   uint64_t table;  // the address of a MemwalkKeptTable, or 0
 };
 
-// `slots` 64-bit words follow it: the marked addresses, in no order, and these two values.
-// A table is whole before the anchor points to it, and each change is a single store.
+// `slots` 64-bit words follow this header. Each is a marked address or one of the two values below,
+// in no order. A table is complete before the anchor points to it, and each change is a single
+// store.
 struct MemwalkKeptTable {
   uint64_t slots;
 };

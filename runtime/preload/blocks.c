@@ -2,8 +2,9 @@
 
 #include "preload/store.h"
 
-// A block goes in the coarsest of three shadows in which it is sure to have a cell to itself.
-// With glibc that is always the same one.
+// There are three shadows, with one cell for each 8, 16 or 32 bytes. A block goes in the coarsest
+// one in which it cannot share a cell with another block. With glibc that is always the same
+// shadow.
 enum { kFinestShift = 3, kCoarsestShift = 5, kShadows = kCoarsestShift - kFinestShift + 1 };
 enum { kAlignment = 1 << kFinestShift };
 enum {
@@ -16,6 +17,8 @@ enum {
   kEighthAt = MEMWALK_CELL_STACK_BITS,
   kSizeAt = kEighthAt + MEMWALK_CELL_EIGHTH_BITS,
   kTimeAt = kSizeAt + MEMWALK_CELL_SIZE_BITS,
+  kFreedSiteAt = kSizeAt + MEMWALK_FREED_STACK_BITS,
+  kFreedMarkAt = kFreedSiteAt + MEMWALK_FREED_SITE_BITS,
 };
 
 typedef uint64_t Cell __attribute__((aligned(8)));
@@ -50,7 +53,8 @@ static COLD Cell* addLeaf(uintptr_t block, unsigned shift) {
   Branch** const branch = &root[placeInRoot(block)];
   if (*branch == NULL) PUBLISH(*branch, allocateScratch(sizeof(Branch)));
   if (*branch != NULL && *leafIn(*branch, block, shift) == NULL) {
-    const uint32_t cells = (1 << (kLeafBits - shift)) + 1;  // the last may have a size to follow it
+    // One extra cell, because a large block in the last cell keeps its size in the next.
+    const uint32_t cells = (1 << (kLeafBits - shift)) + 1;
     const uint64_t start = block >> kLeafBits << kLeafBits;
     Chunk* const chunk = addChunk(MEMWALK_BLOCKS, ~start, shift, cells, cells * sizeof(Cell));
     if (chunk != NULL) PUBLISH(*leafIn(*branch, block, shift), (Cell*)(chunk + 1));
@@ -71,7 +75,14 @@ static INLINE uint32_t fieldOf(Cell cell, int at, int bits) {
   return cell >> at & ((1 << bits) - 1);
 }
 
-static INLINE BlockRecord takeAt(Cell* place, uintptr_t block, unsigned shift) {
+static INLINE Cell freedCell(uint32_t eighth, uint32_t stack, uint32_t site) {
+  if (UNLIKELY(stack >> MEMWALK_FREED_STACK_BITS != 0)) stack = 0;
+  if (UNLIKELY(site >> MEMWALK_FREED_SITE_BITS != 0)) site = 0;
+  return (Cell)eighth << kEighthAt | (Cell)stack << kSizeAt | (Cell)site << kFreedSiteAt |
+         (Cell)1 << kFreedMarkAt;
+}
+
+static INLINE BlockRecord takeAt(Cell* place, uintptr_t block, unsigned shift, uint32_t site) {
   const Cell cell = place != NULL ? LOAD(*place) : 0;
   BlockRecord record = {fieldOf(cell, 0, MEMWALK_CELL_STACK_BITS), cell >> kTimeAt,
                         fieldOf(cell, kSizeAt, MEMWALK_CELL_SIZE_BITS)};
@@ -81,15 +92,15 @@ static INLINE BlockRecord takeAt(Cell* place, uintptr_t block, unsigned shift) {
   }
   if (UNLIKELY(record.bytes == MEMWALK_CELL_LARGE))
     record.bytes = place[1] >> MEMWALK_CELL_STACK_BITS;
-  PUBLISH(*place, 0);
+  PUBLISH(*place, freedCell(eighthOf(block, shift), record.stack, site));
   return record;
 }
 
-INLINE BlockRecord takeRecord(uintptr_t block) {
+INLINE BlockRecord takeRecord(uintptr_t block, uint32_t site) {
   if (UNLIKELY(!canHaveCell(block))) return (BlockRecord){0};
-  BlockRecord record = takeAt(findCell(block, kCoarsestShift), block, kCoarsestShift);
+  BlockRecord record = takeAt(findCell(block, kCoarsestShift), block, kCoarsestShift, site);
   for (unsigned shift = kCoarsestShift - 1; record.stack == 0 && shift >= finestNeeded; --shift)
-    record = takeAt(findCell(block, shift), block, shift);
+    record = takeAt(findCell(block, shift), block, shift, site);
   return record;
 }
 
@@ -105,12 +116,13 @@ static INLINE bool putAt(Cell* cell, uintptr_t block, unsigned shift, BlockRecor
 
 INLINE bool putRecord(uintptr_t block, BlockRecord record, BlockRecord* displaced) {
   if (UNLIKELY(!canHaveCell(block))) return false;
-  if (finestNeeded == kCoarsestShift) {
+  if (__builtin_expect(finestNeeded == kCoarsestShift, true)) {
     Cell* const cell = findCell(block, kCoarsestShift);
-    *displaced = takeAt(cell, block, kCoarsestShift);
+    if (cell != NULL && UNLIKELY(fieldOf(LOAD(*cell), 0, MEMWALK_CELL_STACK_BITS) != 0))
+      *displaced = takeAt(cell, block, kCoarsestShift, 0);
     return putAt(cell, block, kCoarsestShift, record);
   }
-  *displaced = takeRecord(block);
+  *displaced = takeRecord(block, 0);
   unsigned shift = kCoarsestShift;
   while (shift > finestNeeded && record.bytes <= (1U << shift) - kAlignment) --shift;
   return putAt(findCell(block, shift), block, shift, record);

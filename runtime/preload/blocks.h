@@ -1,5 +1,5 @@
-// The live blocks, in a shadow of the heap: a block's address picks its cell, with no lock or
-// search.
+// The records of the live blocks, in shadow memory. A block's address determines the cell that
+// holds its record, so no lock or search is needed.
 #pragma once
 
 #include "preload/system.h"
@@ -13,7 +13,8 @@ typedef struct {
 // `spacing` is the least distance between two blocks that the allocator promises.
 bool startBlocks(size_t spacing);
 
-// False if the address cannot have a record. It displaces that of a block that was there before,
-// and was freed by some call that is not wrapped.
+// Returns false if the address cannot have a record. An old record at the same address is returned
+// in `displaced`: its block was freed by a call that is not wrapped.
 bool putRecord(uintptr_t block, BlockRecord record, BlockRecord* displaced);
-BlockRecord takeRecord(uintptr_t block);
+// Leaves a note that the block was freed from `site`, which is 0 if that is not known.
+BlockRecord takeRecord(uintptr_t block, uint32_t site);

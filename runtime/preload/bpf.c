@@ -16,26 +16,26 @@ typedef struct {
   const long* arguments;
   uint32_t accumulator, index;
   uint32_t memory[kMemoryWords];
-} Machine;
+} Interpreter;
 
-static bool loadField(const Machine* machine, uint32_t offset, uint32_t* value) {
+static bool loadField(const Interpreter* state, uint32_t offset, uint32_t* value) {
   const uint32_t arch = BY_WORD_SIZE(0xc000003e, 0x40000003);
   if (offset == kNumberAt || offset == kArchAt) {
-    *value = offset == kArchAt ? arch : (uint32_t)machine->number;
+    *value = offset == kArchAt ? arch : (uint32_t)state->number;
     return true;
   }
-  if (offset < kArgumentsAt || offset >= kDataBytes || machine->arguments == NULL) return false;
-  const uint64_t argument = (uintptr_t)machine->arguments[(offset - kArgumentsAt) / 8];
+  if (offset < kArgumentsAt || offset >= kDataBytes || state->arguments == NULL) return false;
+  const uint64_t argument = (uintptr_t)state->arguments[(offset - kArgumentsAt) / 8];
   *value = offset % 8 == 0 ? argument : argument >> 32;
   return true;
 }
 
-static bool load(const Machine* machine, Instruction instruction, uint32_t* value) {
+static bool load(const Interpreter* state, Instruction instruction, uint32_t* value) {
   switch (instruction.code & kModeMask) {
     case kImmediate: *value = instruction.constant; return true;
     case kLength: *value = kDataBytes; return true;
-    case kMemory: *value = machine->memory[instruction.constant % kMemoryWords]; return true;
-    case kAbsolute: return loadField(machine, instruction.constant, value);
+    case kMemory: *value = state->memory[instruction.constant % kMemoryWords]; return true;
+    case kAbsolute: return loadField(state, instruction.constant, value);
     default: return false;
   }
 }
@@ -74,32 +74,32 @@ static bool isAllowing(uint32_t verdict) {
 }
 
 // For an instruction that neither jumps nor returns.
-static bool perform(Machine* machine, Instruction instruction, uint32_t operand) {
-  uint32_t* const word = &machine->memory[instruction.constant % kMemoryWords];
+static bool perform(Interpreter* state, Instruction instruction, uint32_t operand) {
+  uint32_t* const word = &state->memory[instruction.constant % kMemoryWords];
   switch (instruction.code & kClassMask) {
-    case kLoad: return load(machine, instruction, &machine->accumulator);
-    case kLoadIndex: return load(machine, instruction, &machine->index);
-    case kStore: *word = machine->accumulator; return true;
-    case kStoreIndex: *word = machine->index; return true;
+    case kLoad: return load(state, instruction, &state->accumulator);
+    case kLoadIndex: return load(state, instruction, &state->index);
+    case kStore: *word = state->accumulator; return true;
+    case kStoreIndex: *word = state->index; return true;
     case kArithmetic:
-      return calculate(instruction.code >> kOperationShift, operand, &machine->accumulator);
+      return calculate(instruction.code >> kOperationShift, operand, &state->accumulator);
     default:
-      if ((instruction.code & kToAccumulator) != 0) machine->accumulator = machine->index;
-      machine->index = machine->accumulator;
+      if ((instruction.code & kToAccumulator) != 0) state->accumulator = state->index;
+      state->index = state->accumulator;
       return true;
   }
 }
 
 bool filterAllows(const Instruction* filter, size_t count, long number, const long* arguments) {
-  Machine machine = {.number = number, .arguments = arguments};
+  Interpreter state = {.number = number, .arguments = arguments};
   for (uint64_t at = 0; at < count; ++at) {
     const Instruction each = filter[at];
-    const uint32_t operand = (each.code & kUsesIndex) != 0 ? machine.index : each.constant;
+    const uint32_t operand = (each.code & kUsesIndex) != 0 ? state.index : each.constant;
     if ((each.code & kClassMask) == kReturn)
-      return isAllowing((each.code & kReturnsAccumulator) != 0 ? machine.accumulator : operand);
+      return isAllowing((each.code & kReturnsAccumulator) != 0 ? state.accumulator : operand);
     if ((each.code & kClassMask) == kJump) {
-      at += distanceOf(each, machine.accumulator, operand);
-    } else if (!perform(&machine, each, operand)) {
+      at += distanceOf(each, state.accumulator, operand);
+    } else if (!perform(&state, each, operand)) {
       return false;
     }
   }

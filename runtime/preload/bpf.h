@@ -10,6 +10,7 @@ typedef struct {
   uint32_t constant;
 } Instruction;
 
-// `arguments` has six, or is null to ask about the call whatever they are. False also if the filter
-// is malformed, or depends on what is not known, such as the instruction pointer.
+// `arguments` has six values, or is null to ask whether the call is allowed with any arguments.
+// Also returns false if the filter is malformed, or depends on something unknown, such as the
+// instruction pointer.
 bool filterAllows(const Instruction* filter, size_t count, long number, const long* arguments);

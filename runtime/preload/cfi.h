@@ -36,7 +36,7 @@ static INLINE uintptr_t savedFramePointer(Rule rule, uintptr_t callerSp, uintptr
 // `index` is the module's .eh_frame_hdr.
 Rule findRule(const uint8_t* index, uintptr_t address);
 
-// Kernels differ in what they say of the 32-bit signal trampolines, so those are known by their
-// code.
+// The unwind tables for the 32-bit signal trampolines differ between kernels, so those trampolines
+// are recognised by their machine code.
 enum { kTrampolineBytes = 8 };
 Rule findTrampolineRule(const void* code);

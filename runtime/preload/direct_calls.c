@@ -20,7 +20,7 @@ static void* forgetAndRealloc(void* old, size_t size) {
   return leaveWrapper(block);
 }
 
-// Each name, and the other that libc has for it.
+// Each function, with its second name in libc if it has one.
 static const char* const kNames[][2] = {
     {"malloc", "__libc_malloc"},
     {"free", "__libc_free"},
@@ -37,17 +37,21 @@ static const char* const kNames[][2] = {
     {"munmap"},
 };
 
-// Another library that defines the name may pass its calls on to libc, and our wrapper would send
-// them round in a circle. Then blocks from direct calls get no record, and only lose their old one.
-static void* wrapperFor(const char* name, const Link* libc) {
-  if (findDefinition(ownModule(), name).module == libc)
-    return addressOf((Definition){ownModule(), findSymbol(ownModule(), name)});
+static void* ownFunction(const char* name) {
+  return addressOf((Definition){ownModule(), findSymbol(ownModule(), name)});
+}
+
+// If another library also defines the name, it may pass its calls on to libc, and our wrapper would
+// pass them back to it for ever. In that case a direct call only removes the old block's record,
+// and the new block gets none.
+static void* wrapperFor(const char* name, const LinkMap* libc) {
+  if (findDefinition(ownModule(), name).module == libc) return ownFunction(name);
   if (__builtin_strcmp(name, "free") == 0) return forgetAndFree;
   return __builtin_strcmp(name, "realloc") == 0 ? forgetAndRealloc : NULL;
 }
 
-void hookDirectCalls(void) {
-  const Link* const libc = libcModule();
+void hookDirectAllocatorCalls(void) {
+  const LinkMap* const libc = libcModule();
   libcFree = addressOf(findDefinition(libc, "free"));
   libcRealloc = addressOf(findDefinition(libc, "realloc"));
   Redirection hooks[2 * COUNT(kNames)];
@@ -60,4 +64,14 @@ void hookDirectCalls(void) {
     }
   }
   redirectBindings(libc, hooks, count);
+}
+
+// A function that another library also wraps is left alone. That library finds libc's function
+// with dlsym, so it would get our wrapper, and the two wrappers would call each other for ever.
+void hookDirectSandboxCalls(void) {
+  static const char* const kWrapped[] = {"syscall", "prctl"};
+  for (size_t i = 0; i < COUNT(kWrapped); ++i) {
+    if (findDefinition(ownModule(), kWrapped[i]).module == libcModule())
+      redirectSymbol(libcModule(), &(Redirection){kWrapped[i], ownFunction(kWrapped[i]), NULL});
+  }
 }

@@ -1,6 +1,10 @@
-// Catches the calls that go straight to libc's allocator, past this library's exported names: those
-// of a library loaded with RTLD_DEEPBIND, those through dlsym on libc, and __libc_malloc and its
-// kin. An unseen free would leave a record that the next block at that address inherits.
+// Catches the calls that go straight to libc and bypass the wrappers that this library exports.
 #pragma once
 
-void hookDirectCalls(void);
+// For the allocator. Such calls come from a library loaded with RTLD_DEEPBIND, through dlsym on
+// libc, or by names such as __libc_malloc. A free that we missed would leave a record behind, and
+// the next block at that address would inherit it.
+void hookDirectAllocatorCalls(void);
+
+// For syscall and prctl, which some callers, such as Python's ctypes, look up in libc itself.
+void hookDirectSandboxCalls(void);

@@ -53,12 +53,12 @@ enum { kRelocationsTag = BY_WORD_SIZE(7, 17), kRelocationBytesTag = BY_WORD_SIZE
 #define ELF_MAGIC "\177ELF"
 
 // The public part of struct link_map.
-typedef struct Link {
+typedef struct LinkMap {
   uintptr_t bias;
   const char* name;
   const ElfDynamic* dynamic;
-  const struct Link* next;
-} Link;
+  const struct LinkMap* next;
+} LinkMap;
 
 // The beginning of struct dl_phdr_info.
 typedef struct {

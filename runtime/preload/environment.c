@@ -9,25 +9,20 @@ static char** findEntry(const char* prefix) {
   return NULL;
 }
 
-// The end stays where it is: runtimes find the auxiliary vector after it.
+// The array shrinks at its start, because runtimes look for the auxiliary vector right after its
+// end.
 static void removeEntry(char** entry) {
   for (; entry != environ; --entry) entry[0] = entry[-1];
   ++environ;
-}
-
-// Moves past the number, and what follows it. It is -1 if there are no digits.
-static long takeNumber(const char** text) {
-  long number = -1;
-  for (; **text >= '0' && **text <= '9'; ++*text)
-    number = (number < 0 ? 0 : number * 10) + **text - '0';
-  if (**text != '\0') ++*text;
-  return number;
 }
 
 static bool parseSettings(char** entry, Settings* settings) {
   if (entry == NULL) return false;
   const char* text = *entry + sizeof MEMWALK_RECORD_VARIABLE - 1;
   settings->wipes = takeNumber(&text) == 1;
+  const bool hasOptions = text[-1] == ':';
+  settings->wantsPython = hasOptions && takeNumber(&text) == 1;
+  settings->sampleBytes = hasOptions ? takeNumber(&text) : 0;
   settings->libraries[0] = takeNumber(&text);
   settings->libraries[1] = takeNumber(&text);
   settings->followsExec = settings->libraries[0] >= 0 && settings->libraries[1] >= 0;
@@ -39,12 +34,14 @@ bool readSettings(Settings* settings) {
   if (!parseSettings(findEntry(MEMWALK_RECORD_VARIABLE), settings)) return false;
   char** const preload = findEntry(MEMWALK_PRELOAD_PREFIX);
   if (!settings->followsExec || preload == NULL) return true;
-  // A child that a library's constructor started has seen the variables too.
+  // If another library's constructor started a child, that child inherited the variables, and must
+  // not record.
   const char* pid = *preload + sizeof MEMWALK_PRELOAD_PREFIX - 1;
   return takeNumber(&pid) == ownPid();
 }
 
-// The displaced value follows a colon. It gets a name in front, over the end of our own path.
+// The program's own LD_PRELOAD value follows our path, after a colon. This writes "LD_PRELOAD=" in
+// front of that value, over the end of our path, and returns the resulting variable.
 static char* displacedInPlace(char* variable) {
   while (*variable != ':' && *variable != '\0') ++variable;
   if (*variable == '\0') return variable;

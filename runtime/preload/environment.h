@@ -1,4 +1,4 @@
-// The variables by which memwalk speaks to this library: see layout/preload.h.
+// The environment variables that pass settings from memwalk to this library: see layout/preload.h.
 #pragma once
 
 #include "preload/system.h"
@@ -7,8 +7,10 @@
 
 typedef struct {
   bool wipes;
+  bool wantsPython;
+  uint32_t sampleBytes;
   bool followsExec;
-  long libraries[2];  // if so, the descriptors of the 32-bit and 64-bit ones
+  long libraries[2];  // if `followsExec`, the descriptors of the 32-bit and 64-bit libraries
   const char* path;
 } Settings;
 

@@ -1,11 +1,7 @@
-// With no tracer to do it, preloads this library into the next program of the same process.
+// Wraps libc's exec functions.
 #pragma once
 
-#include "preload/environment.h"
+#include "preload/exec_follow.h"
 
-// Takes over the libraries' descriptors.
-void prepareToFollowExec(const Settings* settings);
-
-enum { kExecve = BY_WORD_SIZE(59, 11), kExecveat = BY_WORD_SIZE(322, 358) };
-// For one of those two, made through libc's syscall().
+// Handles kExecve or kExecveat when it is made through libc's syscall().
 int execByNumber(long number, const long* arguments);

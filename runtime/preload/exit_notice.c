@@ -33,7 +33,7 @@ static bool hasUrgentHandler(void) {
          action.handler > kIgnore;
 }
 
-static void queueNotice(long pid) {
+static void queueNotice(long pid, int notice) {
   enum { kQueued = -1, kInfoBytes = 128 };
   struct {
     int signal, error, code;
@@ -42,15 +42,14 @@ static void queueNotice(long pid) {
       uintptr_t value;
     } sender;
     char rest[kInfoBytes];
-  } info = {kUrgent, 0, kQueued, {(int)pid, 0, MEMWALK_EXIT_NOTICE}, {0}};
+  } info = {kUrgent, 0, kQueued, {(int)pid, 0, notice}, {0}};
   systemCall6(kQueueToThread, pid, SYSTEM_CALL(kGettid, 0, 0, 0), kUrgent, (long)&info, 0, 0);
 }
 
-// A handler of the program's must see neither the notice, as it would in a forked child that nobody
-// traces, nor a signal that the program holds back.
-COLD __attribute__((destructor)) void sendExitNotice(void) {
+// The notice is skipped if it could run a SIGURG handler of the program. That would happen in a
+// forked child that is not traced, or if we unblocked a SIGURG that the program has blocked.
+COLD void sendNotice(int notice) {
   enum { kBlock, kUnblock };
-  if (!isNoticeWanted || (isSingleThreaded != NULL && *isSingleThreaded != 0)) return;
   const uint64_t urgent = UINT64_C(1) << (kUrgent - 1);
   const long pid = ownPid();
   uint64_t blocked = 0;
@@ -58,8 +57,13 @@ COLD __attribute__((destructor)) void sendExitNotice(void) {
   const bool isBlocked = (blocked & urgent) != 0;
   if ((isBlocked || pid != (long)getauxval(MEMWALK_AT_TEARDOWN)) && hasUrgentHandler()) return;
   if (isBlocked) changeSignals(kUnblock, &urgent, NULL);
-  queueNotice(pid);
+  queueNotice(pid, notice);
   if (isBlocked) changeSignals(kBlock, &urgent, NULL);
+}
+
+COLD __attribute__((destructor)) void sendExitNotice(void) {
+  if (isNoticeWanted && (isSingleThreaded == NULL || *isSingleThreaded == 0))
+    sendNotice(MEMWALK_EXIT_NOTICE);
 }
 
 // These end in a tail call, as a frame of ours could have stale pointers that hide a leak.

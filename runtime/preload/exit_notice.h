@@ -4,3 +4,6 @@
 
 void prepareExitNotice(void);
 void sendExitNotice(void);
+
+// Stops this thread for memwalk, by a SIGURG with that value.
+void sendNotice(int notice);

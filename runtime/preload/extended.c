@@ -10,19 +10,20 @@
 // What a call returns.
 enum Result {
   kBlock,
-  kString,     // a block, as long as the text in it
-  kNewSize,    // of the old block, which stays where it is
-  kErrorCode,  // and stores the block through its first argument
+  kString,     // a block whose size is that of the string in it
+  kNewSize,    // the new size of the old block, which does not move
+  kErrorCode,  // an error code; the block is stored through the first argument
 };
 
-// Which argument, from 1, is the block that is given up, and which two multiply to the new size.
+// What a function's arguments mean. `old`, `size` and `count` are argument positions from 1, or 0
+// for none. `old` is the block that it frees, and the new block has `size` times `count` bytes.
 typedef struct {
   uint8_t old, size, count;
   uint8_t call;
   uint8_t result;
   bool isWiped;
-  bool alwaysFrees;  // the old block, even if it fails
-} Shape;
+  bool alwaysFrees;  // it frees the old block even if it fails
+} Signature;
 
 #define NEW \
   { .size = 1, .call = MEMWALK_CALL_NEW, .isWiped = true }
@@ -40,7 +41,7 @@ typedef struct {
 #define RECALLOC TAKES(.old = 1, .count = 2, .size = 3)
 #define RESIZE TAKES(.old = 1, .size = 2, .result = kNewSize)
 #define FREE TAKES(.old = 1)
-// mi_heap_destroy frees a heap's blocks unseen, so they get no records.
+// mi_heap_destroy frees a heap's blocks without a call for each, so those blocks get no records.
 #define INTO_HEAP TAKES(.old = 2)
 
 // clang-format off
@@ -95,55 +96,58 @@ typedef struct {
 #define AS_INDEX(name, ...) kHook_##name,
 enum { EXTENDED_CALLS(AS_INDEX) kHookCount };
 
-#define AS_SHAPE(name, ...) __VA_ARGS__,
-static const Shape kShapes[] = {EXTENDED_CALLS(AS_SHAPE)};
+#define AS_SIGNATURE(name, ...) __VA_ARGS__,
+static const Signature kSignatures[] = {EXTENDED_CALLS(AS_SIGNATURE)};
 
 static Redirection hooks[kHookCount];
 static bool isAligning[kHookCount];
 
-// Each is called with five words. One that takes fewer ignores the others.
+// Every function is called with five words. One that takes fewer ignores the rest.
 enum { kArguments = 5 };
 typedef uintptr_t Call(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
-static void* oldBlock(Shape shape, const uintptr_t* arguments) {
-  return shape.old != 0 ? pointerTo(arguments[shape.old - 1]) : NULL;
+static void* oldBlock(Signature signature, const uintptr_t* arguments) {
+  return signature.old != 0 ? pointerTo(arguments[signature.old - 1]) : NULL;
 }
 
-static size_t bytesAskedFor(Shape shape, const uintptr_t* arguments) {
+static size_t bytesAskedFor(Signature signature, const uintptr_t* arguments) {
   size_t bytes = 0;
-  const size_t count = shape.count != 0 ? arguments[shape.count - 1] : 1;
-  return __builtin_mul_overflow(count, arguments[shape.size - 1], &bytes) ? SIZE_MAX : bytes;
+  const size_t count = signature.count != 0 ? arguments[signature.count - 1] : 1;
+  return __builtin_mul_overflow(count, arguments[signature.size - 1], &bytes) ? SIZE_MAX : bytes;
 }
 
 static INLINE void noteResult(size_t hook, const uintptr_t* arguments, uintptr_t result,
                               BlockRecord oldRecord, const Caller* caller) {
-  const Shape shape = kShapes[hook];
+  const Signature signature = kSignatures[hook];
   void* block = pointerTo(result);
-  size_t bytes = shape.size != 0 ? bytesAskedFor(shape, arguments) : 0;
-  if (shape.result == kString) {
+  size_t bytes = signature.size != 0 ? bytesAskedFor(signature, arguments) : 0;
+  if (signature.result == kString) {
     if (block != NULL) bytes = __builtin_strlen(block) + 1;
-  } else if (shape.result == kErrorCode) {
+  } else if (signature.result == kErrorCode) {
     if ((int)result != 0 && (int)result != kOutOfMemory) return;
     block = (int)result == 0 ? *(void**)pointerTo(arguments[0]) : NULL;
-  } else if (shape.result == kNewSize) {
-    block = oldBlock(shape, arguments);
+  } else if (signature.result == kNewSize) {
+    block = oldBlock(signature, arguments);
     if (result < bytes) return noteNotFreed(block, oldRecord);
   }
-  if (block == NULL && bytes != 0 && !shape.alwaysFrees)
-    noteNotFreed(oldBlock(shape, arguments), oldRecord);
-  if (recorder.wipes) wipeBlock(block, shape.isWiped ? 0 : WIPE_NOTHING, bytes, isAligning[hook]);
-  noteBlock(block, bytes, shape.call, caller);
+  if (block == NULL && bytes != 0 && !signature.alwaysFrees)
+    noteNotFreed(oldBlock(signature, arguments), oldRecord);
+  if (recorder.wipes)
+    wipeBlock(block, signature.isWiped ? 0 : WIPE_NOTHING, bytes, isAligning[hook]);
+  noteBlock(block, bytes, signature.call, caller);
 }
 
 // The recorder is not entered while the allocator runs, so operator new may throw through here.
 static __attribute__((noinline)) uintptr_t passOn(size_t hook, uintptr_t* arguments,
                                                   const Caller* caller) {
-  const Shape shape = kShapes[hook];
-  const BlockRecord record =
-      isRecording ? noteFree(oldBlock(shape, arguments), caller) : (BlockRecord){0};
+  const Signature signature = kSignatures[hook];
+  void* const old = oldBlock(signature, arguments);
+  const BlockRecord record = isRecording && !canFreeUnnoted(old, pointerTo(caller->returnAddress))
+                                 ? noteFree(old, caller)
+                                 : (BlockRecord){0};
   const uintptr_t result = ((Call*)hooks[hook].original)(arguments[0], arguments[1], arguments[2],
                                                          arguments[3], arguments[4]);
-  if (isRecording && (shape.size != 0 || shape.result == kString))
+  if (isRecording && (signature.size != 0 || signature.result == kString))
     noteResult(hook, arguments, result, record, caller);
   for (size_t i = 0; i < kArguments; ++i) ((volatile uintptr_t*)arguments)[i] = 0;
   return result;
@@ -163,7 +167,7 @@ static bool mentionsAlignment(const char* name) {
   return *name != '\0';
 }
 
-void hookExtendedCalls(const Link* allocator) {
+void hookExtendedCalls(const LinkMap* allocator) {
   for (size_t i = 0; i < kHookCount; ++i) {
     isAligning[i] = mentionsAlignment(hooks[i].name);
     if (findDefinition(firstModule(), hooks[i].name).module == allocator)

@@ -3,4 +3,4 @@
 
 #include "preload/elf.h"
 
-void hookExtendedCalls(const Link* allocator);
+void hookExtendedCalls(const LinkMap* allocator);

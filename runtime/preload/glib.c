@@ -4,7 +4,7 @@
 #include "preload/leak_check.h"
 #include "preload/next.h"
 
-// GLib's constructor asks before this library's has run.
+// GLib's constructor calls this before our own constructor has run.
 EXPORTED char* getenv(const char* name) {
   static char alwaysMalloc[] = "always-malloc";
   if (UNLIKELY(next.getenv == NULL)) findNextCalls();

@@ -3,6 +3,7 @@
 #include "layout/preload.h"
 #include "preload/next.h"
 #include "preload/recorder.h"
+#include "preload/startup.h"
 
 static INLINE void notify(enum MemwalkMallocCall call, size_t size, size_t count) {
   if (size != 0 && count != 0) SYSTEM_CALL(kMadvise, size, count, MEMWALK_NOTICE + call);
@@ -24,10 +25,59 @@ static INLINE void* finishAligned(void* block, enum MemwalkMallocCall call, size
                                                              : finish(block, call, size, caller);
 }
 
-// NOLINTBEGIN(readability-identifier-naming)
-EXPORTED void* malloc(size_t size) {
+// In a sampled recording, the four busiest calls do next to nothing for most blocks. A wrapper
+// leaves the rest to one of these by a tail call, so that CALLER is still the program's frame.
+#define REST static __attribute__((noinline))
+
+REST void* finishFailed(enum MemwalkMallocCall call, size_t size) {
+  return finish(NULL, call, size, CALLER);
+}
+
+REST void* recordMalloc(size_t size) {
   shouldRecord();
   return finish(next.malloc(size), MEMWALK_MALLOC, size, CALLER);
+}
+
+REST void* recordCalloc(size_t count, size_t size) {
+  shouldRecord();
+  void* const block = next.calloc(count, size);
+  if (UNLIKELY(block == NULL)) notify(MEMWALK_CALLOC, size, count);
+  if (!isRecording) return block;
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
+  if (recorder.wipes) wipeBlock(block, bytes, bytes, false);
+  noteBlock(block, bytes, MEMWALK_CALLOC, CALLER);
+  return leaveWrapper(block);
+}
+
+REST void* recordRealloc(void* old, size_t size) {
+  const bool isRecorded = shouldRecord();
+  const BlockRecord record = isRecorded ? noteFree(old, CALLER) : (BlockRecord){0};
+  size_t kept = old == NULL ? 0 : WIPE_NOTHING;
+  if (recorder.wipes && record.stack != 0) kept = bytesKeptByRealloc(old, record.bytes);
+  void* const block = next.realloc(old, size);
+  if (UNLIKELY(block == NULL && size != 0)) {
+    notify(MEMWALK_REALLOC, size, 1);
+    noteNotFreed(old, record);
+  }
+  if (!isRecorded) return block;
+  if (recorder.wipes) wipeBlock(block, kept, size, old != NULL);
+  noteBlock(block, size, MEMWALK_REALLOC, CALLER);
+  return leaveWrapper(block);
+}
+
+REST void recordFree(void* block) {
+  if (shouldRecord()) noteFinalFree(block, CALLER);
+  if (!isRecording) return next.free(block);
+  next.free(block);
+  leaveWrapper(NULL);
+}
+
+// NOLINTBEGIN(readability-identifier-naming)
+EXPORTED void* malloc(size_t size) {
+  if (!passOver(size)) return recordMalloc(size);
+  void* const block = next.malloc(size);
+  return UNLIKELY(block == NULL) ? finishFailed(MEMWALK_MALLOC, size) : block;
 }
 
 EXPORTED void* valloc(size_t size) {
@@ -60,37 +110,22 @@ EXPORTED int posix_memalign(void** block, size_t alignment, size_t size) {
 }
 
 EXPORTED void* calloc(size_t count, size_t size) {
-  shouldRecord();
-  void* const block = next.calloc(count, size);
-  if (UNLIKELY(block == NULL)) notify(MEMWALK_CALLOC, size, count);
-  if (!isRecording) return block;
   size_t bytes = 0;
-  if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
-  if (recorder.wipes) wipeBlock(block, bytes, bytes, false);
-  noteBlock(block, bytes, MEMWALK_CALLOC, CALLER);
-  return leaveWrapper(block);
+  if (__builtin_mul_overflow(count, size, &bytes) || !passOver(bytes))
+    return recordCalloc(count, size);
+  void* const block = next.calloc(count, size);
+  return UNLIKELY(block == NULL) ? finishFailed(MEMWALK_CALLOC, bytes) : block;
 }
 
 EXPORTED void* realloc(void* old, size_t size) {
-  const bool isRecorded = shouldRecord();
-  const BlockRecord record = isRecorded ? noteFree(old, CALLER) : (BlockRecord){0};
-  size_t kept = old == NULL ? 0 : WIPE_NOTHING;
-  if (recorder.wipes && record.stack != 0) kept = bytesKeptByRealloc(old, record.bytes);
+  if (!canFreeUnnoted(old, __builtin_return_address(0)) || !passOver(size))
+    return recordRealloc(old, size);
   void* const block = next.realloc(old, size);
-  if (UNLIKELY(block == NULL && size != 0)) {
-    notify(MEMWALK_REALLOC, size, 1);
-    noteNotFreed(old, record);
-  }
-  if (!isRecorded) return block;
-  if (recorder.wipes) wipeBlock(block, kept, size, old != NULL);
-  noteBlock(block, size, MEMWALK_REALLOC, CALLER);
-  return leaveWrapper(block);
+  return UNLIKELY(block == NULL) ? finishFailed(MEMWALK_REALLOC, size) : block;
 }
 
 EXPORTED void free(void* block) {
-  if (shouldRecord()) noteFree(block, CALLER);
-  if (!isRecording) return next.free(block);
-  next.free(block);
-  leaveWrapper(NULL);
+  if (canFreeUnnoted(block, __builtin_return_address(0))) return next.free(block);
+  recordFree(block);
 }
 // NOLINTEND(readability-identifier-naming)

@@ -4,21 +4,21 @@
 
 typedef struct MemwalkRecordedMapping Mapping;
 
-// The first `count` are in use, highest address first, as the kernel hands them out. The others up
-// to `made` are spare.
+// The first `count` items are in use, highest address first, which is the order in which the kernel
+// hands out mappings. The rest, up to `made`, are spare.
 static struct {
   Mapping** items;
   size_t count, made, room;
   bool isChanging;
 } mappings;
 
-bool areMappingsWhole(void) { return !mappings.isChanging; }
+bool areMappingsConsistent(void) { return !mappings.isChanging; }
 
 void forgetMappings(void) { __builtin_memset(&mappings, 0, sizeof mappings); }
 
 static uintptr_t startOf(const Mapping* mapping) { return ~mapping->invertedStart; }
 
-// The index of the highest that starts below `address`.
+// The index of the highest mapping that starts below `address`.
 static size_t firstBelow(uintptr_t address) {
   size_t low = 0;
   for (size_t high = mappings.count; low < high;) {

@@ -3,9 +3,9 @@
 
 #include "preload/blocks.h"
 
-// Replaces what was known of the range. With no stack in `record`, it is only forgotten.
-// Returns what was known of its first byte.
+// Replaces the records of the `record.bytes` bytes at `start`. If `record` has no stack, they are
+// only removed. Returns the old record of the first byte.
 BlockRecord setMapping(uintptr_t start, BlockRecord record);
 
-bool areMappingsWhole(void);
+bool areMappingsConsistent(void);
 void forgetMappings(void);

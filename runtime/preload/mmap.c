@@ -1,7 +1,9 @@
-// Passes on the calls that map memory, and tells the recorder of them. When it is not recording
-// they are tail calls: `why` takes a frame of this library to mean that malloc is at work.
+// Passes on the calls that map memory, and tells the recorder of them. When nothing is being
+// recorded they are tail calls, because `memwalk why` takes a frame of this library on the stack to
+// mean that the thread is in malloc.
 #include "preload/next.h"
 #include "preload/recorder.h"
+#include "preload/startup.h"
 
 int* __errno_location(void);  // NOLINT(readability-identifier-naming)
 

@@ -7,7 +7,7 @@ typedef struct {
   uint64_t flags;
   const ElfHeader* start;
   const void* end;
-  const Link* module;
+  const LinkMap* module;
   uint64_t rest[12];
 } FoundObject;
 

@@ -17,11 +17,12 @@ extern uint32_t unloadCount;
 void findLoaderCalls(void);
 void forgetModules(void);
 
-// Call these without the store's lock: on an old glibc they take the loader's.
+// Call these without the store's lock, because on an old glibc they take the loader's lock.
 bool findImage(uintptr_t address, Image* image);
 Range rangeOfModuleAt(const void* address);
 
-// These need the lock. A module that comes back to the same place is the same module.
+// The caller of these two holds the store's lock. A module that is loaded again at the same address
+// keeps its record.
 Module* noteModule(const Image* image);
 Module* noteUnloading(const void* loaderName);
 

@@ -1,9 +1,9 @@
-// The functions that this library stands in front of.
+// The functions that this library wraps: for each name, the next definition after ours.
 #pragma once
 
 #include "preload/system.h"
 
-typedef char* const* Words;
+typedef char* const* StringList;
 struct Action;
 
 extern struct NextCalls {
@@ -20,11 +20,11 @@ extern struct NextCalls {
   void* (*mmap64)(void*, size_t, int, int, int, int64_t);
   void* (*mremap)(void*, size_t, size_t, int, void*);
   int (*munmap)(void*, size_t);
-  int (*execv)(const char*, Words);
-  int (*execve)(const char*, Words, Words);
-  int (*execvp)(const char*, Words);
-  int (*execvpe)(const char*, Words, Words);
-  int (*fexecve)(int, Words, Words);
+  int (*execv)(const char*, StringList);
+  int (*execve)(const char*, StringList, StringList);
+  int (*execvp)(const char*, StringList);
+  int (*execvpe)(const char*, StringList, StringList);
+  int (*fexecve)(int, StringList, StringList);
   int (*sigaction)(int, const struct Action*, struct Action*);
   int (*prctl)(int, long, long, long, long);
   char* (*getenv)(const char*);

@@ -1,57 +1,49 @@
 #include "preload/recorder.h"
 
-#include "preload/direct_calls.h"
-#include "preload/environment.h"
-#include "preload/exec.h"
-#include "preload/exit_notice.h"
-#include "preload/extended.h"
-#include "preload/filters.h"
-#include "preload/guard.h"
+#include "leak_check/ignored_blocks.h"
 #include "preload/mappings.h"
 #include "preload/modules.h"
-#include "preload/next.h"
-#include "preload/redirect.h"
-#include "preload/sandbox.h"
-#include "preload/signals.h"
+#include "preload/python_stacks.h"
+#include "preload/seccomp_filters.h"
+#include "preload/sigbus_guard.h"
 #include "preload/sites.h"
 #include "preload/stacks.h"
-#include "preload/symbols.h"
+#include "preload/timeline.h"
 
-int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),  // NOLINT
-                      void* module);
-
-struct Recorder recorder;
-
-// Set while the thread is in the recorder, which a signal handler must then keep out of.
+// Set while the thread is in the recorder. A signal handler that interrupts it must not enter too.
 static THREAD_LOCAL volatile bool isBusy;
 
 // The kernel zeroes this page in a child, even one whose fork ran no handlers.
 static volatile struct { bool isThisProcess; } __attribute__((aligned(kPage))) forkMark;
 
-static void openTables(const char* path, uint32_t flags) {
+void openTables(const char* path, uint32_t flags) {
   const size_t glibcSpacing = 4 * kWord;
   openStore(path, flags | (recorder.wipes ? MEMWALK_RECORDING_WIPES : 0));
   if (isRecording) startBlocks(recorder.allocator.bytes == 0 ? glibcSpacing : 0);
   if (isRecording && recorder.wipes) startWiping();
+  if (isRecording) startTimeline();
+  if (isRecording) startSampling();
 }
 
-// The tables are whole at every instant, so a fork needs no lock beforehand.
+// The tables are consistent at every instant, so no lock needs to be taken before a fork.
 static COLD void continueInChild(void) {
   forkMark.isThisProcess = true;
   recorder.pid = ownPid();
   forgetCallsUnderWay();
   if (!isBusy) endGuard();
   if (recording == NULL) return;
-  distrustThreadIds();
+  markThreadIdsStale();
+  releaseTimeline();
   if (isBusy) {  // a signal handler forked, and the interrupted call still needs the tables
     isRecording = isRecording && !isStoreInFile();
-  } else if (isStoreInFile() || !areMappingsWhole()) {
+  } else if (isStoreInFile() || !areMappingsConsistent()) {
+    sampling.filter = NULL;
     dropStore();
     forgetModules();
     forgetSites();
     forgetStacks();
     forgetThreads();
-    forgetMemos();
+    forgetStackCaches();
     forgetTallies();
     forgetMappings();
     openTables("", MEMWALK_RECORDING_FORKED);
@@ -61,57 +53,18 @@ static COLD void continueInChild(void) {
   }
 }
 
-static void afterFork(void) {
+void afterFork(void) {
   if (!forkMark.isThisProcess || isError(recorder.pid) || recorder.pid != ownPid())
     continueInChild();
 }
 
-static void beginRecording(const Settings* settings) {
-  const Definition allocator = findDefinition(ownModule(), "malloc");
-  const bool isGlibc = allocator.module == libcModule();
-  findSizeCalls(allocator.module);
-  if (!isGlibc) recorder.allocator = rangeOfModuleAt(addressOf(allocator));
-  recorder.own = rangeOfModuleAt(&recorder);
-  recorder.libc = rangeOfModuleAt(libcModule()->dynamic);
-  recorder.loader = rangeOfModuleAt(findNext("_dl_debug_state"));
-  recorder.hasOwnMalloc = findDefinition(firstModule(), "malloc").module != allocator.module;
-  recorder.wipes = settings->wipes;
+void startForkDetection(void) {
   forkMark.isThisProcess = true;
   SYSTEM_CALL(kMadvise, &forkMark, kPage, kWipeOnFork);
   recorder.pid = ownPid();
-  if (settings->path[0] != '\0') {
-    hookSignalCalls();
-    startGuard();
-    armGuard();
-  }
-  openTables(settings->path, 0);
-  if (settings->followsExec) prepareToFollowExec(settings);
-  if (recorder.hasOwnMalloc) stopRecording(MEMWALK_STOPPED_BY_OWN_MALLOC, 0);
-  if (isRecording && !isGlibc) hookExtendedCalls(allocator.module);
-  if (isRecording) hookDirectCalls();
 }
 
-// There is only one thread yet: making another allocates.
-COLD void startRecorder(void) {
-  findNextCalls();
-  if (environ == NULL) return;  // libc has not started: a later call will decide
-  recorder.isStarted = true;
-  findClock();
-  findLoaderCalls();
-  hookSandboxCalls();
-  Settings settings;
-  if (readSettings(&settings)) beginRecording(&settings);
-  finishRedirecting();
-}
-
-__attribute__((constructor)) static void startLibrary(void) {
-  shouldRecord();
-  restoreEnvironment();
-  prepareExitNotice();
-  if (recording != NULL) __register_atfork(NULL, NULL, afterFork, NULL);
-}
-
-// Null if this call cannot be recorded. Otherwise `leave` must follow.
+// Returns null if this call cannot be recorded. Otherwise `leave` must follow.
 static INLINE Thread* enter(void) {
   if (UNLIKELY(!forkMark.isThisProcess)) continueInChild();
   if (UNLIKELY(!isRecording)) return NULL;
@@ -138,7 +91,8 @@ static INLINE void leave(const Caller* caller) {
   }
 }
 
-// The allocator is serving a call that will itself be recorded, or its own needs.
+// Whether the call comes from the allocator or from this library. Then it is either part of an
+// outer call that will be recorded, or for their own use.
 static INLINE bool isNested(const Caller* caller) {
   return holds(recorder.allocator, caller->returnAddress) ||
          holds(recorder.own, caller->returnAddress);
@@ -163,17 +117,37 @@ static INLINE uintptr_t invert(uintptr_t address) {
   return address;
 }
 
-static INLINE void tallyFreed(Thread* thread, BlockRecord record) {
-  if (record.stack != 0) tally(&thread->tallier, record.stack, record.bytes, kFreed);
+static INLINE uint32_t stackOf(Thread* thread, const Caller* caller, int call) {
+  const uint32_t native = captureStack(thread, caller, call);
+  // The loader may be growing the thread-local storage that Python would be asked to read.
+  if (!UNLIKELY(recorder.readsPython) || holds(recorder.loader, caller->returnAddress))
+    return native;
+  return addPythonLines(thread, native, call);
+}
+
+static COLD void tallySample(Thread* thread, uintptr_t block, BlockRecord record,
+                             enum Change change) {
+  countInFilter(block, change == kFreed ? -1 : 1);
+  tally(&thread->tallies, record.stack, record.bytes, change, sampling.bytes);
+}
+
+static INLINE void tallyBlock(Thread* thread, uintptr_t block, BlockRecord record,
+                              enum Change change) {
+  if (UNLIKELY(sampling.bytes != 0)) return tallySample(thread, block, record, change);
+  tally(&thread->tallies, record.stack, record.bytes, change, 0);
+}
+
+static INLINE void tallyFreed(Thread* thread, uintptr_t block, BlockRecord record) {
+  if (record.stack != 0) tallyBlock(thread, block, record, kFreed);
 }
 
 static INLINE void addRecord(Thread* thread, uintptr_t block, BlockRecord record,
                              enum Change change) {
   BlockRecord displaced = {0};
   const bool isPut = putRecord(block, record, &displaced);
-  tallyFreed(thread, displaced);
+  if (UNLIKELY(displaced.stack != 0)) tallyFreed(thread, block, displaced);
   if (isPut) {
-    tally(&thread->tallier, record.stack, record.bytes, change);
+    tallyBlock(thread, block, record, change);
   } else {
     noteSkipped();
   }
@@ -182,34 +156,54 @@ static INLINE void addRecord(Thread* thread, uintptr_t block, BlockRecord record
 void noteBlock(void* block, size_t bytes, int call, const Caller* caller) {
   if (UNLIKELY(isNested(caller))) return;
   const uintptr_t hidden = invert((uintptr_t)block);
+  if (UNLIKELY(sampling.bytes != 0) && hidden != UINTPTR_MAX && !chooseBlock(bytes)) return;
   Thread* const thread = enter();
   if (UNLIKELY(thread == NULL)) return noteSkipped();
-  const BlockRecord record = {captureStack(thread, caller, call), timeNow(thread), bytes};
+  const BlockRecord record = {stackOf(thread, caller, call), timeNow(thread), bytes};
   if (UNLIKELY(hidden == UINTPTR_MAX)) {
     noteFailure(bytes, record.stack, record.time);
   } else if (record.stack != 0) {
     if (recorder.wipes) noteHeapAddresses(invert(hidden), bytes);
     addRecord(thread, invert(hidden), record, kAllocated);
+    if (kServesAnnotations) ignoreIfDisabled(invert(hidden));
   }
   leave(caller);
 }
 
-BlockRecord noteFree(void* block, const Caller* caller) {
+static INLINE BlockRecord removeRecord(void* block, const Caller* caller, bool isByLoader) {
   if (block == NULL) return (BlockRecord){0};
-  // The allocator is about to want its header. Let that cache miss overlap the shadow's.
+  // The allocator is about to read the block's header. Overlap that cache miss with the one on the
+  // shadow cell.
   __builtin_prefetch((char*)block - kWord, true);
-  const bool isByLoader = holds(recorder.loader, caller->returnAddress);
-  // As a thread ends, glibc blocks every signal by a direct system call, and has the loader free.
-  if (UNLIKELY(isByLoader)) distrustMask();
+  // When a thread ends, glibc blocks every signal by a raw system call, which we do not see, and
+  // then the loader calls free.
+  if (UNLIKELY(isByLoader)) markMaskStale();
   Thread* const thread = enter();
-  // A signal handler must leave the tallies alone, but not a record of what is gone.
+  // In a signal handler that interrupted the recorder, the tallies must not be touched, but the
+  // freed block's record must still be removed.
   if (UNLIKELY(thread == NULL))
-    return isRecording ? takeRecord((uintptr_t)block) : (BlockRecord){0};
+    return isRecording ? takeRecord((uintptr_t)block, 0) : (BlockRecord){0};
   if (UNLIKELY(isByLoader)) noteFreeByLoader(block);
-  const BlockRecord record = takeRecord((uintptr_t)block);
-  tallyFreed(thread, record);
+  // A whole stack would double the recorder's cost. The loader may be changing its list of modules,
+  // which a new site needs.
+  const Site* const site = UNLIKELY(isByLoader) ? NULL : findSite(caller->returnAddress, false);
+  const BlockRecord record = takeRecord((uintptr_t)block, site != NULL ? site->number : 0);
+  tallyFreed(thread, (uintptr_t)block, record);
+  if (kServesAnnotations) forgetIgnored((uintptr_t)block, record.bytes);
   leave(NULL);
   return record;
+}
+
+__attribute__((noinline)) BlockRecord noteFree(void* block, const Caller* caller) {
+  return removeRecord(block, caller, holds(recorder.loader, caller->returnAddress));
+}
+
+__attribute__((noinline)) void noteFinalFree(void* block, const Caller* caller) {
+  if (UNLIKELY(holds(recorder.loader, caller->returnAddress))) {
+    noteFree(block, caller);
+  } else {
+    removeRecord(block, caller, false);
+  }
 }
 
 COLD void noteNotFreed(void* block, BlockRecord record) {
@@ -223,14 +217,22 @@ void noteMapping(uintptr_t start, size_t bytes, int call, const Caller* caller) 
   if (isNested(caller)) return;
   Thread* const thread = enter();
   if (thread == NULL) return noteSkipped();
-  const BlockRecord record = {captureStack(thread, caller, call), timeNow(thread), bytes};
+  const BlockRecord record = {stackOf(thread, caller, call), timeNow(thread), bytes};
   if (start == 0) {
     noteFailure(bytes, record.stack, record.time);
   } else if (record.stack != 0) {
     setMapping(start, record);
-    tally(&thread->tallier, record.stack, roundUp(bytes, kPage), kMapped);
+    tally(&thread->tallies, record.stack, roundUp(bytes, kPage), kMapped, 0);
   }
   leave(NULL);
+}
+
+uint32_t noteStack(const Caller* caller) {
+  Thread* const thread = enter();
+  if (thread == NULL) return 0;
+  const uint32_t stack = captureStack(thread, caller, 0);
+  leave(NULL);
+  return stack;
 }
 
 BlockRecord noteRange(uintptr_t start, BlockRecord record) {

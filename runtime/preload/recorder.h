@@ -1,37 +1,41 @@
-// What the wrappers tell the recorder. Each call does nothing unless it is recording.
+// The wrappers report allocations and mappings here. The note functions do nothing unless a
+// recording is running.
 #pragma once
 
 #include "preload/blocks.h"
+#include "preload/sampling.h"
+#include "preload/state.h"
 #include "preload/store.h"
 #include "preload/unwind.h"
 #include "preload/wipe.h"
 
-extern struct Recorder {
-  bool isStarted;
-  bool wipes;  // the stale heap addresses in each new block
-  bool hasOwnMalloc;
-  long pid;
-  Range own, libc, loader;
-  Range allocator;  // empty if it is glibc's
-} recorder;
+// Lets the recorder tell, from now on, that it is running in a forked child.
+void startForkDetection(void);
+// The child's handler for pthread_atfork.
+void afterFork(void);
 
-// malloc is called before any constructor, so every wrapper begins with this.
-void startRecorder(void);
-static inline bool shouldRecord(void) {
-  if (UNLIKELY(!recorder.isStarted)) startRecorder();
-  return isRecording;
-}
+// Starts an empty recording: in the file at `path`, or in memory if `path` is empty.
+void openTables(const char* path, uint32_t flags);
 
-// A null block is a failure.
+// A null `block` records a failed allocation.
 void noteBlock(void* block, size_t bytes, int call, const Caller* caller);
 
-// Call it before the allocator has the block, since another thread may be given it at once.
+// Whether noteFree would have nothing to do. The loader's calls tell of threads and modules too.
+static INLINE bool canFreeUnnoted(const void* block, const void* returnAddress) {
+  return isSurelyUnrecorded(block) && !holds(recorder.loader, (uintptr_t)returnAddress);
+}
+
+// Call this before the block is really freed, because another thread may be given it at once.
 BlockRecord noteFree(void* block, const Caller* caller);
+// The same, and quicker, for a call that cannot fail and so needs no record back.
+void noteFinalFree(void* block, const Caller* caller);
 void noteNotFreed(void* block, BlockRecord record);
 
 // `call` is MEMWALK_CALL_MMAP or MEMWALK_CALL_MREMAP. A start of 0 is a failure.
 void noteMapping(uintptr_t start, size_t bytes, int call, const Caller* caller);
-// As setMapping.
+// The number of the caller's stack, which is recorded as a call of malloc, or else 0.
+uint32_t noteStack(const Caller* caller);
+// Calls setMapping from inside the recorder.
 BlockRecord noteRange(uintptr_t start, BlockRecord record);
 
 static inline void* leaveWrapper(void* result) {

@@ -3,7 +3,8 @@
 #include "preload/modules.h"
 #include "preload/symbols.h"
 
-// The pages that have been made writable. They stay so until a write to others, or the end.
+// The pages that have been made writable. They stay so until other pages are written, or until
+// finishRedirecting.
 static struct {
   Range range;
   int protection;
@@ -33,18 +34,18 @@ static void overwrite(uintptr_t* place, uintptr_t value) {
   const ElfSegment* const segment = segmentHolding(&image, address);
   const uint32_t flags = segment->flags;
   const ElfSegment* const relro = findSegment(&image, kRelroSegment);
-  const Range sealed = relro != NULL ? rangeOfSegment(&image, relro) : (Range){0};
-  const bool isSealed = holds(sealed, address) && page + kPage <= sealed.start + sealed.bytes;
-  const bool isWritable = (flags & kSegmentWrites) != 0 && !isSealed;
+  const Range readOnly = relro != NULL ? rangeOfSegment(&image, relro) : (Range){0};
+  const bool isRelro = holds(readOnly, address) && page + kPage <= readOnly.start + readOnly.bytes;
+  const bool isWritable = (flags & kSegmentWrites) != 0 && !isRelro;
   const int protection = kReadable | ((flags & kSegmentExecutes) != 0 ? kExecutable : 0);
   // To unprotect only part of a read-only segment would split its mapping for good.
-  const Range whole = isSealed ? (Range){page, kPage} : rangeOfSegment(&image, segment);
+  const Range whole = isRelro ? (Range){page, kPage} : rangeOfSegment(&image, segment);
   const uintptr_t start = whole.start & -kPage;
   if (isWritable || unprotect((Range){start, whole.start + whole.bytes - start}, protection))
     *place = value;
 }
 
-static void rebind(const Link* module, uintptr_t tableTag, uintptr_t bytesTag, Range code,
+static void rebind(const LinkMap* module, uintptr_t tableTag, uintptr_t bytesTag, Range code,
                    const Redirection* list, size_t count) {
   enum { kSymbolShift = BY_WORD_SIZE(32, 8) };
   const ElfRelocation* const table = dynamicTable(module, tableTag);
@@ -63,7 +64,7 @@ static void rebind(const Link* module, uintptr_t tableTag, uintptr_t bytesTag, R
   }
 }
 
-void redirectSymbol(const Link* module, Redirection* redirection) {
+void redirectSymbol(const LinkMap* module, Redirection* redirection) {
   ElfSymbol* symbol = findSymbol(module, redirection->name);
   if (symbol == NULL) return;
   const uintptr_t value = symbol->value;
@@ -75,9 +76,9 @@ void redirectSymbol(const Link* module, Redirection* redirection) {
   }
 }
 
-void redirectBindings(const Link* module, const Redirection* list, size_t count) {
+void redirectBindings(const LinkMap* module, const Redirection* list, size_t count) {
   const Range code = rangeOfModuleAt(module->dynamic);
-  for (const Link* user = firstModule(); user != NULL; user = user->next) {
+  for (const LinkMap* user = firstModule(); user != NULL; user = user->next) {
     if (user == module) continue;
     rebind(user, kRelocationsTag, kRelocationBytesTag, code, list, count);
     rebind(user, kCallsTag, kCallBytesTag, code, list, count);

@@ -10,8 +10,8 @@ typedef struct {
 } Redirection;
 
 // Changes the module's symbol, for dlsym and for the bindings still to come.
-void redirectSymbol(const Link* module, Redirection* redirection);
-// Then this changes the bindings that have been made already.
-void redirectBindings(const Link* module, const Redirection* list, size_t count);
-// Protects again the pages that those have changed.
+void redirectSymbol(const LinkMap* module, Redirection* redirection);
+// Call this next. It changes the bindings that the loader has already made.
+void redirectBindings(const LinkMap* module, const Redirection* list, size_t count);
+// Call this last. It restores the protection of the pages that were changed.
 void finishRedirecting(void);

@@ -1,13 +1,11 @@
-#include "preload/sandbox.h"
-
+// Wraps prctl and syscall, through which a program and libseccomp install seccomp filters.
+#include "preload/clock.h"
 #include "preload/exec.h"
 #include "preload/exit_notice.h"
-#include "preload/filters.h"
-#include "preload/guard.h"
 #include "preload/next.h"
-#include "preload/recorder.h"
-#include "preload/redirect.h"
-#include "preload/symbols.h"
+#include "preload/seccomp_filters.h"
+#include "preload/sigbus_guard.h"
+#include "preload/startup.h"
 #include "preload/trampoline.h"
 
 enum { kPrctl = BY_WORD_SIZE(157, 172), kSeccomp = BY_WORD_SIZE(317, 354), kSetSeccomp = 22 };
@@ -20,8 +18,8 @@ typedef struct {
   const Instruction* instructions;
 } Program;
 
-// Programs test for seccomp by passing a bad address. If the kernel may not be asked, any address
-// but null is believed.
+// Programs test for seccomp by passing a bad address. If a filter forbids the call that checks a
+// page, any address but null is assumed to be readable.
 static bool isReadable(const void* start, size_t bytes) {
   const uintptr_t first = (uintptr_t)start & -kPage;
   for (uintptr_t page = first; page - first < (uintptr_t)start % kPage + bytes; page += kPage) {
@@ -39,6 +37,15 @@ static bool isPlausible(const Program* program) {
 
 static long passOn(long number, const long* given) {
   return next.syscall(number, given[0], given[1], given[2], given[3], given[4], 0);
+}
+
+// Waits for the system calls that were checked before the newest filter was added. The wait has a
+// limit, because the call may be this thread's own, interrupted by the signal handler we are in.
+static void awaitCallsUnderWay(void) {
+  enum { kMostMicroseconds = 1000000 };
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  for (uint32_t waited = 0; waited < kMostMicroseconds && hasCallsUnderWay();)
+    waited += sleepBriefly();
 }
 
 static COLD long install(enum Mode mode, long number, const long* arguments) {
@@ -70,13 +77,13 @@ static COLD long setRawAction(int signal, long action, Handler* old, long maskBy
   return result;
 }
 
-static COLD long callOfInterest(long number, long a, long b, long c, long d, long e) {
+static COLD long interceptCall(long number, long a, long b, long c, long d, long e) {
   const long arguments[] = {a, b, c, d, e};
-  number = (int)number;  // the rest of a variadic int is undefined
+  number = (int)number;  // the upper bits of a variadic int are undefined
   shouldRecord();
   if (number == kExecve || number == kExecveat) return execByNumber(number, arguments);
   if (number == kSigaction) return setRawAction(a, b, pointerTo(c), d);
-  if (number == kSigprocmask) restoreMask();
+  if (number == kSigprocmask) prepareForMaskChange();
   if (number == kPrctl && (int)a == kSetSeccomp) return install((int)b, number, arguments);
   // seccomp() numbers its modes from 0, and refuses strict mode with any argument.
   if (number == kSeccomp && ((int)a != 0 || ((int)b == 0 && c == 0)))
@@ -85,12 +92,13 @@ static COLD long callOfInterest(long number, long a, long b, long c, long d, lon
 }
 
 static COLD int setSeccomp(int option, long mode, long program, long c, long d) {
-  return callOfInterest(kPrctl, option, mode, program, c, d);
+  return interceptCall(kPrctl, option, mode, program, c, d);
 }
 
 enum Entry { kBySyscall, kByPrctl };
 
-// Other calls leave no frame: `why` takes a frame of this library to mean that malloc is at work.
+// Calls that we do not intercept leave no frame, because `memwalk why` takes a frame of this
+// library on the stack to mean that the thread is in malloc.
 __attribute__((used)) void* chooseSandboxCall(enum Entry entry, long first) {
   if (UNLIKELY(next.syscall == NULL)) findNextCalls();
   if (entry == kByPrctl) return (int)first == kSetSeccomp ? (void*)setSeccomp : (void*)next.prctl;
@@ -100,7 +108,7 @@ __attribute__((used)) void* chooseSandboxCall(enum Entry entry, long first) {
     case kExecve:
     case kExecveat:
     case kSigaction:
-    case kSigprocmask: return callOfInterest;
+    case kSigprocmask: return interceptCall;
     case kExitGroup: sendExitNotice(); return next.syscall;
     default: return next.syscall;
   }
@@ -108,12 +116,3 @@ __attribute__((used)) void* chooseSandboxCall(enum Entry entry, long first) {
 
 EXPORTED TRAMPOLINE(syscall, chooseSandboxCall, kBySyscall);
 EXPORTED TRAMPOLINE(prctl, chooseSandboxCall, kByPrctl);
-
-// If another library wraps one too, it finds libc's by dlsym, and would be sent round in a circle.
-void hookSandboxCalls(void) {
-  Redirection hooks[] = {{"syscall", syscall, NULL}, {"prctl", prctl, NULL}};
-  for (size_t i = 0; i < COUNT(hooks); ++i) {
-    if (findDefinition(ownModule(), hooks[i].name).module == libcModule())
-      redirectSymbol(libcModule(), &hooks[i]);
-  }
-}

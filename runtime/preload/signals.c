@@ -1,7 +1,7 @@
 #include "preload/signals.h"
 
-#include "preload/guard.h"
 #include "preload/redirect.h"
+#include "preload/sigbus_guard.h"
 #include "preload/symbols.h"
 #include "preload/trampoline.h"
 
@@ -10,13 +10,13 @@
 #define HANDLER_CALLS(X) \
   X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset) X(sigignore)
 #define MASK_CALLS(X) X(sigprocmask) X(pthread_sigmask)
-// Each of these is passed on untouched, after the guard has been told by the function beside it.
+// Each of these is passed on unchanged, after the function beside it has prepared the guard.
 #define OTHER_CALLS(X) \
-  X(sigblock, restoreMask) X(sigsetmask, restoreMask) X(sighold, restoreMask) \
-  X(sigrelse, restoreMask) X(setcontext, restoreMask) X(swapcontext, restoreMask) \
-  X(siglongjmp, restoreMask) X(longjmp, restoreMask) X(__longjmp_chk, restoreMask) \
-  X(siggetmask, revealMask) X(getcontext, revealMask) X(__sigsetjmp, revealMask) \
-  X(pthread_create, prepareForNewThread) X(thrd_create, prepareForNewThread) X(clone, revealMask) \
+  X(sigblock, prepareForMaskChange) X(sigsetmask, prepareForMaskChange) X(sighold, prepareForMaskChange) \
+  X(sigrelse, prepareForMaskChange) X(setcontext, prepareForMaskChange) X(swapcontext, prepareForMaskChange) \
+  X(siglongjmp, prepareForMaskChange) X(longjmp, prepareForMaskChange) X(__longjmp_chk, prepareForMaskChange) \
+  X(siggetmask, reblockSigbus) X(getcontext, reblockSigbus) X(__sigsetjmp, reblockSigbus) \
+  X(pthread_create, prepareForNewThread) X(thrd_create, prepareForNewThread) X(clone, reblockSigbus) \
   X(vfork, prepareForNewProgram) X(system, prepareForNewProgram) X(popen, prepareForNewProgram) \
   X(posix_spawn, prepareForNewProgram) X(posix_spawnp, prepareForNewProgram)
 #define SIGNAL_CALLS(X) OTHER_CALLS(X) ACTION_CALLS(X) HANDLER_CALLS(X) MASK_CALLS(X)
@@ -29,15 +29,15 @@ static Redirection hooks[kHookCount];
 
 static Handler setHandler(size_t hook, int signal, Handler handler) {
   const Handler before = handlerOf(signal);
-  if (signal == kBusError) restoreMask();  // sigset changes it
+  if (signal == kBusError) prepareForMaskChange();  // sigset also changes the mask
   const Handler old = ((Handler(*)(int, Handler))hooks[hook].original)(signal, handler);
   if (signal == kBusError) adoptAction(signal);
   return isOurHandler(old) ? before : old;
 }
 
 static int setMask(size_t hook, int how, const uintptr_t* mask, uintptr_t* old) {
-  revealMask();
-  if (mask != NULL && hasBusError(mask)) distrustMask();
+  reblockSigbus();
+  if (mask != NULL && hasBusError(mask)) markMaskStale();
   return ((int (*)(int, const uintptr_t*, uintptr_t*))hooks[hook].original)(how, mask, old);
 }
 
@@ -71,8 +71,8 @@ static Redirection hooks[kHookCount] = {OTHER_CALLS(AS_HOOK) ACTION_CALLS(AS_ACT
 
 // Before glibc 2.34, libpthread has some of them, and takes the place of libc for others.
 void hookSignalCalls(void) {
-  const Link* const libc = libcModule();
-  const Link* const threads = findDefinition(ownModule(), "__pthread_register_cancel").module;
+  const LinkMap* const libc = libcModule();
+  const LinkMap* const threads = findDefinition(ownModule(), "__pthread_register_cancel").module;
   for (Redirection* hook = hooks; hook < hooks + kHookCount; ++hook) {
     if (threads != NULL) redirectSymbol(threads, hook);
     if (hook->original == NULL) redirectSymbol(libc, hook);

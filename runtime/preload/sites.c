@@ -1,7 +1,7 @@
 #include "preload/sites.h"
 
 #include "preload/modules.h"
-#include "preload/recorder.h"
+#include "preload/state.h"
 
 // Open addressing, read without the lock. The key of a site whose module is gone is inverted.
 typedef struct {
@@ -22,10 +22,10 @@ static inline size_t firstSlot(uintptr_t key) {
   return (uint32_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
-static bool isRetired(const Site* site) { return (site->module >> 31) != 0; }
-static uintptr_t liveKey(const Site* site) { return isRetired(site) ? ~site->key : site->key; }
+static bool isUnloaded(const Site* site) { return (site->module >> 31) != 0; }
+static uintptr_t liveKey(const Site* site) { return isUnloaded(site) ? ~site->key : site->key; }
 
-// The site, live or retired, or else the empty slot for it.
+// The slot of the site, whether or not its module is still loaded, or else the empty slot for it.
 static Site* slotFor(SiteTable* table, uintptr_t key, uint32_t module) {
   for (size_t i = firstSlot(key);; ++i) {
     Site* const slot = &table->slots[i & table->mask];
@@ -54,7 +54,7 @@ static bool makeRoomForSite(void) {
 static Rule ruleBefore(uintptr_t key, const Module* module, const Image* image) {
   const Rule rule = findRule(module->unwindIndex, key - 1);
   if (rule.kind != kNoRule) return rule;
-  // The loader's entry point, which runs constructors, has none.
+  // The loader's entry point, which runs constructors, has no unwinding rule.
   if (holds(recorder.loader, key)) return (Rule){.kind = kOutermost};
   const bool isReadable =
       segmentHolding(image, key - 1) == segmentHolding(image, key + kTrampolineBytes);
@@ -77,7 +77,7 @@ static const Site* addSite(uintptr_t key, bool isInterrupted, const Image* image
   return slot;
 }
 
-static COLD const Site* learnSite(uintptr_t key, bool isInterrupted) {
+static COLD const Site* lockAndAddSite(uintptr_t key, bool isInterrupted) {
   Image image;
   const bool isInModule = findImage(key - 1, &image);
   if (!lockStore()) return NULL;
@@ -95,7 +95,7 @@ INLINE const Site* findSite(uintptr_t address, bool isInterrupted) {
     const Site* const slot = &table->slots[i & table->mask];
     const uintptr_t found = LOAD(slot->key);
     if (found == key) return slot;
-    if (found == 0) return learnSite(key, isInterrupted);
+    if (found == 0) return lockAndAddSite(key, isInterrupted);
   }
 }
 

@@ -10,11 +10,11 @@ typedef struct {
   uint32_t module;
 } Site;
 
-// Null if the recording has stopped.
+// Finds or adds the site. Returns null if the recording has stopped.
 const Site* findSite(uintptr_t address, bool isInterrupted);
 
-// The loader frees a module's name as it unloads it. That shows even the unloading that libc does
-// for itself, without dlclose.
+// The loader frees a module's name when it unloads the module. Watching for that also catches the
+// modules that libc unloads internally, without dlclose.
 void noteFreeByLoader(const void* block);
 
 void forgetSites(void);

@@ -1,6 +1,6 @@
 #include "preload/stacks.h"
 
-#include "preload/recorder.h"
+#include "preload/state.h"
 #include "preload/store.h"
 
 // Open addressing, read without the lock. Stacks with the same 64-bit hash are taken to be the
@@ -22,7 +22,7 @@ static union {
 } noStacks;
 static StackTable* stacks = &noStacks.table;
 
-// The newest stack, whose outer nodes the next will mostly share.
+// The stack that was added last. The next one usually shares most of its outer nodes.
 static struct {
   size_t depth;
   uint32_t sites[MEMWALK_RECORDED_DEPTH];
@@ -87,55 +87,63 @@ static uint32_t addNodes(const Unwinder* unwinder) {
   return number;
 }
 
-static uint32_t addStack(Thread* thread, uint64_t hash, int call) {
-  const struct MemwalkRecordedStack record = {addNodes(&thread->unwinder), timeNow(thread), call,
-                                              thread->unwinder.end};
+INLINE uint32_t findNumber(uint64_t hash) { return numberIn(LOAD(stacks), hash); }
+
+bool keepNumber(uint64_t hash, uint32_t number) {
+  if (!makeRoomForStack()) return false;
+  insertStack(stacks, (StackSlot){number, hash});
+  return true;
+}
+
+uint32_t appendStack(uint64_t hash, const struct MemwalkRecordedStack* record) {
   uint32_t number = 0;
-  if (record.node == 0 || !makeRoomForStack() ||
-      appendItem(MEMWALK_STACKS, &record, sizeof record, &number) == NULL) {
-    return 0;
-  }
+  if (appendItem(MEMWALK_STACKS, record, sizeof *record, &number) == NULL) return 0;
   if (number >> MEMWALK_CELL_STACK_BITS != 0) {
     stopRecording(MEMWALK_STOPPED_BY_CAPACITY, 0);
     return 0;
   }
-  insertStack(stacks, (StackSlot){number, hash});
-  return number;
+  return keepNumber(hash, number) ? number : 0;
 }
 
-static __attribute__((noinline)) uint32_t learnStack(Thread* thread, uint64_t hash, int call) {
+static uint32_t addStack(Thread* thread, uint64_t hash, int call) {
+  const struct MemwalkRecordedStack record = {addNodes(&thread->unwinder), timeNow(thread), call,
+                                              thread->unwinder.end};
+  return record.node != 0 ? appendStack(hash, &record) : 0;
+}
+
+static __attribute__((noinline)) uint32_t lockAndAddStack(Thread* thread, uint64_t hash, int call) {
   if (!lockStore()) return 0;
-  uint32_t number = numberIn(stacks, hash);
+  uint32_t number = findNumber(hash);
   if (number == 0) number = addStack(thread, hash, call);
   unlockStore();
   return number;
 }
 
-static COLD void giveMemo(Thread* thread) {
+static COLD void addStackCache(Thread* thread) {
   if (!lockStore()) return;
-  thread->memo = makeMemo();
+  thread->cache = makeStackCache();
   unlockStore();
 }
 
 static __attribute__((noinline)) uint32_t walkStack(Thread* thread, const Caller* caller,
                                                     int call) {
-  enum { kWalksForMemo = 1000 };
+  enum { kWalksBeforeCaching = 1000 };
   Unwinder* const unwinder = &thread->unwinder;
   if (!unwind(unwinder, caller)) return 0;
   // The call is mixed in as a number that no site has.
   const uint64_t hash = mixHash(unwinder->frames[unwinder->depth - 1].hash, ~call);
-  const uint32_t number = numberIn(LOAD(stacks), hash);
-  // Many stacks come only once, so the memo waits for the second time.
-  if (UNLIKELY(number == 0)) return learnStack(thread, hash, call);
-  if (thread->memo != NULL) {
-    memoriseStack(thread->memo, caller, unwinder, number);
-  } else if (++thread->walks == kWalksForMemo) {
-    giveMemo(thread);
+  const uint32_t number = findNumber(hash);
+  // Many stacks occur only once, so a stack is cached the second time that it is seen.
+  if (UNLIKELY(number == 0)) return lockAndAddStack(thread, hash, call);
+  if (thread->cache != NULL) {
+    cacheStack(thread->cache, caller, unwinder, number);
+  } else if (++thread->walks == kWalksBeforeCaching) {
+    addStackCache(thread);
   }
   return number;
 }
 
 INLINE uint32_t captureStack(Thread* thread, const Caller* caller, int call) {
-  const uint32_t number = thread->memo != NULL ? recallStack(thread->memo, caller, call) : 0;
+  const uint32_t number = thread->cache != NULL ? findCachedStack(thread->cache, caller, call) : 0;
   return UNLIKELY(number == 0) ? walkStack(thread, caller, call) : number;
 }

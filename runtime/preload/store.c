@@ -1,7 +1,7 @@
 #include "preload/store.h"
 
 #include "preload/clock.h"
-#include "preload/filters.h"
+#include "preload/seccomp_filters.h"
 
 Recording* recording;
 bool isRecording;
@@ -26,6 +26,8 @@ static struct {
 
 static char program[MEMWALK_RECORDED_PATH_BYTES];
 
+uint64_t runId(void) { return anchor.run; }
+
 INLINE bool isHeaderIntact(void) { return recording->run == anchor.run; }
 
 void announceStop(enum MemwalkRecordingStop reason) {
@@ -42,14 +44,15 @@ void stopRecording(enum MemwalkRecordingStop reason, long error) {
   announceStop(error == kForbidden ? MEMWALK_STOPPED_BY_SECCOMP : reason);
 }
 
-// A collector may suspend the holder and then map memory, so nobody waits for ever.
+// A garbage collector may suspend the thread that holds the lock, and then call mmap itself. So the
+// wait has a limit.
 bool lockStore(void) {
   enum { kSpins = 200, kMostMicroseconds = 5000000 };
   for (uint32_t tries = 0, waited = 0; waited < kMostMicroseconds && LOAD(isRecording); ++tries) {
     if (LOAD(store.lock) == 0 && __atomic_exchange_n(&store.lock, 1, __ATOMIC_ACQUIRE) == 0)
       return true;
     __builtin_ia32_pause();
-    if (tries >= kSpins) waited += nap();
+    if (tries >= kSpins) waited += sleepBriefly();
   }
   stopRecording(MEMWALK_STOPPED_BY_LOCK, 0);
   return false;
@@ -92,7 +95,8 @@ static long appendZeros(long file, size_t bytes) {
   return isError(result) ? result : 0;
 }
 
-// A hole could not be written on a full disk, and a length beyond the limit would be SIGXFSZ.
+// This allocates disk blocks, because a write to a hole would fault on a full disk. It checks the
+// file size limit first, because exceeding that raises SIGXFSZ.
 static long lengthen(long file, uint64_t offset, size_t bytes) {
   if (!isAlwaysAllowed(kPrlimit)) return -kForbidden;
   if (offset + bytes > softLimit(kFileSizeLimit, 0)) return -kFileTooBig;
@@ -104,7 +108,8 @@ static long lengthen(long file, uint64_t offset, size_t bytes) {
   return result == -kNotSupported ? appendZeros(file, bytes) : result;
 }
 
-// It is opened each time: the program would see a descriptor that was kept, and might close it.
+// The file is opened each time, because the program would see a descriptor that we kept, and might
+// close it.
 static long mapMoreOfFile(uint64_t offset, size_t bytes) {
   const bool mayOpen = isAlwaysAllowed(kFstat) && isAlwaysAllowed(kClose);
   const long file =
@@ -133,7 +138,8 @@ static COLD bool addSegment(Arena* arena, size_t needed) {
     return false;
   }
   const bool isScratch = arena == &store.scratch;
-  // The header has a page to itself, so that even a disk with no more room can say why it stopped.
+  // The header has a page to itself, so that the reason for stopping can be written even on a full
+  // disk.
   const size_t usual = !isScratch && arena->total == 0
                            ? kPage
                            : MEMWALK_RECORDER_LEAST_SEGMENT_BYTES + (arena->total >> kGrowthShift);
@@ -173,9 +179,10 @@ Chunk* addChunk(enum MemwalkTable table, uint64_t key, uint32_t shift, uint32_t 
                 size_t bytes) {
   Chunk* const chunk = allocate(&store.tables, sizeof(Chunk) + bytes);
   if (chunk == NULL) return NULL;
-  *chunk = (Chunk){recording->tables[table], key, count, shift};
+  uint64_t* const newest = memwalkNewestChunk(recording, table);
+  *chunk = (Chunk){*newest, key, count, shift};
   const size_t toEnd = store.tables.next + store.tables.room - (char*)chunk;
-  PUBLISH(recording->tables[table], store.tables.total - toEnd);
+  PUBLISH(*newest, store.tables.total - toEnd);
   return chunk;
 }
 
@@ -193,7 +200,7 @@ void* appendItem(enum MemwalkTable table, const void* item, size_t bytes, uint32
   return copy;
 }
 
-static void nameRun(enum Clock clock) {
+static void assignRunId(enum Clock clock) {
   enum { kPidShift = 42 };
   const long pid = ownPid();
   recording->pid = isError(pid) ? 0 : pid;
@@ -219,7 +226,7 @@ void openStore(const char* path, uint32_t flags) {
   recording->beganReal = nanosecondsOn(clock);
   if (!isForked) SYSTEM_CALL(kReadlink, "/proc/self/exe", program, sizeof program - 1);
   __builtin_memcpy(recording->program, program, sizeof program);
-  nameRun(clock);
+  assignRunId(clock);
   PUBLISH(recording->magic, MEMWALK_RECORDING_MAGIC);
   isRecording = anchor.stop == MEMWALK_STILL_RECORDING;
 }
@@ -237,8 +244,8 @@ void dropStore(void) {
 }
 
 void adoptStoreAfterFork(void) {
-  // A thread that was half way through an arena's books has not come along.
+  // Another thread held the lock at the fork, and may have left an arena half updated.
   if (store.lock != 0) store.tables.room = store.scratch.room = 0;
   store.lock = 0;
-  nameRun(kCoarseRealClock);
+  assignRunId(kCoarseRealClock);
 }

@@ -2,19 +2,19 @@
 
 extern const struct {
   int version;
-  const Link* first;
+  const LinkMap* first;
 } _r_debug;
 extern const ElfDynamic _DYNAMIC[] __attribute__((visibility("hidden")));
 
-const Link* firstModule(void) { return _r_debug.first; }
+const LinkMap* firstModule(void) { return _r_debug.first; }
 
-const Link* ownModule(void) {
-  const Link* module = firstModule();
+const LinkMap* ownModule(void) {
+  const LinkMap* module = firstModule();
   while (module != NULL && module->dynamic != _DYNAMIC) module = module->next;
   return module;
 }
 
-uintptr_t dynamicValue(const Link* module, uintptr_t tag) {
+uintptr_t dynamicValue(const LinkMap* module, uintptr_t tag) {
   for (const ElfDynamic* entry = module->dynamic; entry != NULL && entry->tag != 0; ++entry) {
     if (entry->tag == tag) return entry->value;
   }
@@ -22,18 +22,18 @@ uintptr_t dynamicValue(const Link* module, uintptr_t tag) {
 }
 
 // The loader relocates these in place, unless they are read-only, as the vDSO's are.
-void* dynamicTable(const Link* module, uintptr_t tag) {
+void* dynamicTable(const LinkMap* module, uintptr_t tag) {
   const uintptr_t value = dynamicValue(module, tag);
   return pointerTo(value != 0 && value < module->bias ? module->bias + value : value);
 }
 
-static ElfSymbol* symbolIfNamed(const Link* module, uint32_t index, const char* name) {
+static ElfSymbol* symbolIfNamed(const LinkMap* module, uint32_t index, const char* name) {
   ElfSymbol* const symbol = (ElfSymbol*)dynamicTable(module, kSymbolsTag) + index;
   const char* const text = (const char*)dynamicTable(module, kNamesTag) + symbol->name;
   return symbol->section != 0 && startsWith(text, name) && startsWith(name, text) ? symbol : NULL;
 }
 
-static ElfSymbol* searchGnuHash(const Link* module, const uint32_t* table, const char* name,
+static ElfSymbol* searchGnuHash(const LinkMap* module, const uint32_t* table, const char* name,
                                 size_t skipped) {
   enum { kSeed = 5381, kFactor = 33, kHeaderWords = 4 };
   uint32_t hash = kSeed;
@@ -51,7 +51,7 @@ static ElfSymbol* searchGnuHash(const Link* module, const uint32_t* table, const
   return NULL;
 }
 
-static ElfSymbol* searchOldHash(const Link* module, const uint32_t* table, const char* name,
+static ElfSymbol* searchOldHash(const LinkMap* module, const uint32_t* table, const char* name,
                                 size_t skipped) {
   const uint32_t topBits = 0xf0000000;
   uint32_t hash = 0;
@@ -70,14 +70,14 @@ static ElfSymbol* searchOldHash(const Link* module, const uint32_t* table, const
   return NULL;
 }
 
-ElfSymbol* findVersion(const Link* module, const char* name, size_t number) {
+ElfSymbol* findVersion(const LinkMap* module, const char* name, size_t number) {
   const uint32_t* const gnu = dynamicTable(module, kGnuHashTag);
   if (gnu != NULL) return searchGnuHash(module, gnu, name, number);
   const uint32_t* const old = dynamicTable(module, kHashTag);
   return old != NULL ? searchOldHash(module, old, name, number) : NULL;
 }
 
-ElfSymbol* findSymbol(const Link* module, const char* name) {
+ElfSymbol* findSymbol(const LinkMap* module, const char* name) {
   enum { kNotDefault = 0x8000 };
   ElfSymbol* const first = findVersion(module, name, 0);
   const uint16_t* const versions = first != NULL ? dynamicTable(module, kVersionsTag) : NULL;
@@ -89,8 +89,8 @@ ElfSymbol* findSymbol(const Link* module, const char* name) {
   return first;
 }
 
-Definition findDefinition(const Link* from, const char* name) {
-  for (const Link* module = from; module != NULL; module = module->next) {
+Definition findDefinition(const LinkMap* from, const char* name) {
+  for (const LinkMap* module = from; module != NULL; module = module->next) {
     ElfSymbol* const symbol = module->dynamic != _DYNAMIC ? findSymbol(module, name) : NULL;
     if (symbol != NULL) return (Definition){module, symbol};
   }

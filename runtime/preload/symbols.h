@@ -5,26 +5,26 @@
 #include "preload/elf.h"
 
 typedef struct {
-  const Link* module;  // null if there is no such symbol
+  const LinkMap* module;  // null if there is no such symbol
   ElfSymbol* symbol;
 } Definition;
 
-const Link* firstModule(void);
-const Link* ownModule(void);
+const LinkMap* firstModule(void);
+const LinkMap* ownModule(void);
 
 // A module may define a name in several versions. These give null if there is no such symbol.
-ElfSymbol* findVersion(const Link* module, const char* name, size_t number);
+ElfSymbol* findVersion(const LinkMap* module, const char* name, size_t number);
 // The default version.
-ElfSymbol* findSymbol(const Link* module, const char* name);
+ElfSymbol* findSymbol(const LinkMap* module, const char* name);
 
-// The first in `from` or a later module, other than this library.
-Definition findDefinition(const Link* from, const char* name);
+// The first definition in `from` or a later module, other than this library.
+Definition findDefinition(const LinkMap* from, const char* name);
 void* addressOf(Definition definition);
 
-uintptr_t dynamicValue(const Link* module, uintptr_t tag);
-void* dynamicTable(const Link* module, uintptr_t tag);
+uintptr_t dynamicValue(const LinkMap* module, uintptr_t tag);
+void* dynamicTable(const LinkMap* module, uintptr_t tag);
 
-static inline const Link* libcModule(void) {
+static inline const LinkMap* libcModule(void) {
   return findDefinition(ownModule(), "gnu_get_libc_version").module;
 }
 

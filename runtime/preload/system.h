@@ -11,7 +11,8 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define COLD __attribute__((cold, noinline))
 #define INLINE inline __attribute__((always_inline))
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))  // others may call malloc
+// Other TLS models may call malloc.
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -31,7 +32,8 @@ enum { kWord = sizeof(void*), kPage = 4096, kCacheLine = 64, kKiB = 1 << 10, kMi
 enum { kNoSuchProcess = 3, kInterrupted = 4, kOutOfMemory = 12, kBadAddress = 14 };
 enum { kTryAgain = 11, kInvalid = 22, kFileTooBig = 27, kNotSupported = 95, kTimedOut = 110 };
 enum { kStaleFile = 116, kLastError = 4095 };
-enum { kForbidden = kLastError };  // not the kernel's: the program's seccomp filter is in the way
+// Our own error code: the program's seccomp filter forbids the call.
+enum { kForbidden = kLastError };
 enum { kReadable = 1, kWritable = 2, kExecutable = 4 };
 enum { kMapShared = 1, kMapPrivate = 2, kMapFixed = 0x10, kMapAnonymous = 0x20 };
 enum { kReadWrite = 2, kTruncate = 01000, kNonBlocking = 04000, kCloseOnExec = 02000000 };
@@ -40,7 +42,7 @@ enum { kFileSizeLimit = 1, kStackLimit = 3 };
 
 extern char** environ;
 
-// Only for filters.c, which checks each call against the program's seccomp filters first.
+// Only for seccomp_filters.c, which checks each call against the program's filters first.
 static inline long enterKernel(long number, long a, long b, long c, long d, long e, long f) {
 #if defined(__x86_64__)
   register long r10 __asm__("r10") = d;
@@ -69,8 +71,8 @@ static inline long enterKernel(long number, long a, long b, long c, long d, long
   return number;
 }
 
-// These leave errno alone, are no cancellation points, and return minus the error. A call that the
-// program has forbidden itself is not made, and fails with kForbidden.
+// These leave errno alone, are not cancellation points, and return minus the error code. A call
+// that the program's seccomp filter forbids is not made, and fails with kForbidden.
 long systemCall6(long number, long a, long b, long c, long d, long e, long f);
 #define SYSTEM_CALL(number, a, b, c) systemCall6(number, (long)(a), (long)(b), (long)(c), 0, 0, 0)
 
@@ -129,8 +131,8 @@ static inline void* pointerTo(uintptr_t address) {
 }
 static inline uintptr_t wordAt(uintptr_t address) { return *(const uintptr_t*)pointerTo(address); }
 
-// Asks the kernel, by a call that reads the page and then fails. Returns 0, or minus kBadAddress or
-// kForbidden.
+// Tests whether the page is readable, by a system call that reads it and then fails. Returns 0 if
+// it is, or else minus kBadAddress or kForbidden.
 static inline long tryPage(uintptr_t page) {
   enum { kNoSuchAction = -1, kMaskBytes = 8, kUnlikelyValue = 0x4d57f00d };
   if (page == 0) return -kBadAddress;
@@ -157,6 +159,15 @@ static inline bool holds(Range range, uintptr_t address) {
 static inline bool startsWith(const char* text, const char* prefix) {
   while (*prefix != '\0' && *text++ == *prefix) ++prefix;
   return *prefix == '\0';
+}
+
+// Reads a number, and moves past it and the separator after it. Returns -1 if there are no digits.
+static inline long takeNumber(const char** text) {
+  long number = -1;
+  for (; **text >= '0' && **text <= '9'; ++*text)
+    number = (number < 0 ? 0 : number * 10) + **text - '0';
+  if (**text != '\0') ++*text;
+  return number;
 }
 
 // Appends as much as fits in `room` bytes.

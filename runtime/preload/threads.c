@@ -1,6 +1,7 @@
 #include "preload/threads.h"
 
 #include "preload/store.h"
+#include "preload/timeline.h"
 
 // Only a pointer: static TLS comes out of every thread's stack.
 static THREAD_LOCAL Thread* current;
@@ -10,9 +11,10 @@ static volatile uint32_t forkCount;
 
 void forgetThreads(void) { current = threads = lastProbed = NULL; }
 
-void distrustThreadIds(void) { ++forkCount; }
+void markThreadIdsStale(void) { ++forkCount; }
 
-// No destructor could say so: free is still called after the last of them has run.
+// Finds the state of a thread that has ended. A TLS destructor cannot mark it, because a thread
+// still calls free after its last destructor has run.
 static Thread* findEnded(void) {
   enum { kProbes = 4 };
   for (Thread* thread = threads; thread != NULL; thread = thread->next) {
@@ -30,8 +32,7 @@ static Thread* findEnded(void) {
 
 static Thread* addThread(void) {
   Thread* const thread = allocateScratch(sizeof *thread);
-  if (thread == NULL) return NULL;
-  startTallier(&thread->tallier);
+  if (thread == NULL || !startThreadTallies(&thread->tallies)) return NULL;
   thread->next = threads;
   PUBLISH(threads, thread);
   return thread;
@@ -45,7 +46,7 @@ static COLD Thread* startThread(void) {
     current->owner = &current;
     current->forkCount = forkCount;
     current->id = SYSTEM_CALL(kGettid, 0, 0, 0);
-    if (current->memo != NULL) clearMemo(current->memo);
+    if (current->cache != NULL) clearStackCache(current->cache);
     startUnwinder(&current->unwinder, (uintptr_t)&current);
   }
   unlockStore();
@@ -57,6 +58,7 @@ INLINE Thread* thisThread(void) { return UNLIKELY(current == NULL) ? startThread
 static COLD void noteTick(Thread* thread, Time now) {
   thread->lastTick = now;
   recording->latestTime = thread->time = encodeTime(now, recording->began);
+  advanceTimeline(thread->time);
 }
 
 INLINE uint32_t timeNow(Thread* thread) {

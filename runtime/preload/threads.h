@@ -2,7 +2,7 @@
 #pragma once
 
 #include "preload/clock.h"
-#include "preload/memo.h"
+#include "preload/stack_cache.h"
 #include "preload/tallies.h"
 #include "preload/unwind.h"
 
@@ -10,11 +10,11 @@ typedef struct Thread {
   struct Thread* next;
   const void* owner;  // an address in its thread-local storage
   long id;
-  uint32_t forkCount;  // when it had that id
+  uint32_t forkCount;  // the number of forks when `id` was read
   Time lastTick;
   uint32_t time;
-  Tallier tallier;
-  Memo* memo;  // null until it has made many walks
+  ThreadTallies tallies;
+  StackCache* cache;  // null until the thread has unwound many stacks
   uint32_t walks;
   Unwinder unwinder;
 } Thread;
@@ -24,5 +24,5 @@ Thread* thisThread(void);
 uint32_t timeNow(Thread* thread);
 
 void forgetThreads(void);
-// In a child, the thread that forked lives on under another id.
-void distrustThreadIds(void);
+// Call this in a forked child, where the thread that forked has a new id.
+void markThreadIdsStale(void);

@@ -7,26 +7,27 @@ extern void* __libc_stack_end;
 
 static bool isPageReadable(uintptr_t page) { return tryPage(page) == 0; }
 
-// The kernel keeps the main stack's room clear. Another thread's ends at its thread-local storage.
+// The kernel maps nothing else where the main stack may grow. Any other thread's stack ends at its
+// thread-local storage.
 void startUnwinder(Unwinder* unwinder, uintptr_t threadLocal) {
   enum { kMostAssumed = 128 * kMiB };
   const uintptr_t mainEnd = roundUp((uintptr_t)__libc_stack_end + 1, kPage);
   const uint64_t limit = softLimit(kStackLimit, kMostAssumed);
   const size_t mainBytes = limit < kMostAssumed ? limit : kMostAssumed;
   const Range mainStack = {mainEnd - mainBytes, mainBytes};
-  unwinder->isStackWhole = holds(mainStack, (uintptr_t)__builtin_frame_address(0));
-  unwinder->stack = unwinder->isStackWhole ? mainStack : (Range){threadLocal & -kPage, kPage};
+  unwinder->isStackFullyKnown = holds(mainStack, (uintptr_t)__builtin_frame_address(0));
+  unwinder->stack = unwinder->isStackFullyKnown ? mainStack : (Range){threadLocal & -kPage, kPage};
   unwinder->reusable = 0;
 }
 
-// Pages are the thread's own down to the first that cannot be read, which is its guard.
+// The thread's stack reaches down to the first unreadable page, which is its guard page.
 static COLD void extendStack(Unwinder* unwinder, uintptr_t sp) {
   enum { kLongestStep = 16 * kMiB };
   Range* const stack = &unwinder->stack;
   if (stack->start - sp > kLongestStep) return;
-  while (sp < stack->start && !unwinder->isStackWhole) {
-    unwinder->isStackWhole = !isPageReadable(stack->start - kPage);
-    if (!unwinder->isStackWhole) *stack = (Range){stack->start - kPage, stack->bytes + kPage};
+  while (sp < stack->start && !unwinder->isStackFullyKnown) {
+    unwinder->isStackFullyKnown = !isPageReadable(stack->start - kPage);
+    if (!unwinder->isStackFullyKnown) *stack = (Range){stack->start - kPage, stack->bytes + kPage};
   }
 }
 
@@ -38,16 +39,17 @@ static COLD bool probe(Unwinder* unwinder, uintptr_t address) {
   return true;
 }
 
-// One walk. Rules can be wrong, so each load that is not from `safe` is tried by the kernel first.
+// The state of one walk. Unwinding rules can be wrong, so before a load from outside `safe`, the
+// kernel is asked whether the page is readable.
 typedef struct {
   Unwinder* unwinder;
   Range safe;
-  bool isPlain;  // every frame has been on the thread's own stack, above the one before
+  bool isReusable;  // every frame has been on the thread's own stack, above the one before
 } Walk;
 
 static INLINE bool load(Walk* walk, uintptr_t address, uintptr_t* value) {
   if (UNLIKELY(!holds(walk->safe, address))) {
-    walk->isPlain = false;
+    walk->isReusable = false;
     if (!probe(walk->unwinder, address)) return false;
   }
   *value = wordAt(address);
@@ -57,7 +59,7 @@ static INLINE bool load(Walk* walk, uintptr_t address, uintptr_t* value) {
 static INLINE bool leaveSignalFrame(Walk* walk, Rule rule, Registers* at) {
   enum { kSpToIp = BY_WORD_SIZE(1, 7) * kWord, kSpToBp = BY_WORD_SIZE(-5, -1) * kWord };
   const uintptr_t saved = at->sp + rule.offset;
-  walk->isPlain = false;
+  walk->isReusable = false;
   return load(walk, saved, &at->sp) && load(walk, saved + kSpToIp, &at->ip) &&
          load(walk, saved + kSpToBp, &at->bp);
 }
@@ -68,15 +70,16 @@ static INLINE bool leaveFrame(Walk* walk, Rule rule, Registers* at) {
     if (rule.kind == kSignalFrame) return leaveSignalFrame(walk, rule, at);
     if (rule.kind != kRealigned || !load(walk, sp, &sp)) return false;
   }
-  if (UNLIKELY(sp <= at->sp)) walk->isPlain = false;
+  if (UNLIKELY(sp <= at->sp)) walk->isReusable = false;
   at->sp = sp;
   return load(walk, sp - kWord, &at->ip) &&
          (rule.savedAt == kUnchanged || load(walk, savedFramePointer(rule, sp, at->bp), &at->bp));
 }
 
-// The walk has reached the innermost of `count` remembered frames. Other callers may have led to
-// the same place, so they are checked, by loads that do not wait for each other as a walk's do.
-// Returns `count`, or else the index of a frame that has changed.
+// The walk has reached the innermost of `count` frames of the previous stack. Different callers may
+// have led to the same place, so the outer frames are compared with the stack. That is quicker than
+// unwinding them, as these loads do not depend on each other. Returns `count` if all match, or else
+// the index of a frame that has changed.
 static INLINE size_t findChange(const Unwinder* unwinder, size_t count, uintptr_t bp) {
   const Frame* const frames = unwinder->frames;
 #pragma GCC unroll 4
@@ -93,8 +96,8 @@ static INLINE size_t findChange(const Unwinder* unwinder, size_t count, uintptr_
   return count;
 }
 
-// Puts the frames that were walked after the first `kept`.
-static INLINE void remember(Unwinder* unwinder, size_t kept, size_t walked) {
+// Keeps the outermost `kept` frames, and appends those that were just walked.
+static INLINE void storeFrames(Unwinder* unwinder, size_t kept, size_t walked) {
   uint64_t hash = kept == 0 ? mixHash(UINT64_MAX, unwinder->end) : unwinder->frames[kept - 1].hash;
   size_t first = unwinder->firstByFramePointer < kept ? unwinder->firstByFramePointer : SIZE_MAX;
   size_t depth = kept;
@@ -115,7 +118,8 @@ static enum MemwalkStackEnd endAt(const Unwinder* unwinder, const Frame* last, u
 }
 
 static INLINE Walk beginWalk(Unwinder* unwinder, uintptr_t sp) {
-  if (UNLIKELY(sp < unwinder->stack.start && !unwinder->isStackWhole)) extendStack(unwinder, sp);
+  if (UNLIKELY(sp < unwinder->stack.start && !unwinder->isStackFullyKnown))
+    extendStack(unwinder, sp);
   if (UNLIKELY(unwinder->unloadCount != LOAD(unloadCount))) {
     unwinder->unloadCount = LOAD(unloadCount);
     unwinder->reusable = 0;
@@ -129,12 +133,12 @@ static INLINE Walk beginWalk(Unwinder* unwinder, uintptr_t sp) {
 bool unwind(Unwinder* unwinder, const Caller* caller) {
   Registers at = {(uintptr_t)(caller + 1), caller->returnAddress, caller->framePointer};
   Walk walk = beginWalk(unwinder, (uintptr_t)caller);
-  size_t kept = walk.isPlain ? unwinder->reusable : 0;
+  size_t kept = walk.isReusable ? unwinder->reusable : 0;
   size_t walked = 0;
   for (bool isInterrupted = false;;) {
     while (kept != 0 && unwinder->frames[kept - 1].at.sp < at.sp) --kept;
     if (kept != 0 && unwinder->frames[kept - 1].at.sp == at.sp &&
-        unwinder->frames[kept - 1].at.ip == at.ip && walk.isPlain &&
+        unwinder->frames[kept - 1].at.ip == at.ip && walk.isReusable &&
         kept + walked <= MEMWALK_RECORDED_DEPTH) {
       const size_t change = findChange(unwinder, kept, at.bp);
       if (change == kept) break;
@@ -142,7 +146,7 @@ bool unwind(Unwinder* unwinder, const Caller* caller) {
     }
     if (UNLIKELY(walked == MEMWALK_RECORDED_DEPTH)) {
       unwinder->end = MEMWALK_STACK_TOO_DEEP;
-      walk.isPlain = false;
+      walk.isReusable = false;
       kept = 0;
       break;
     }
@@ -156,13 +160,14 @@ bool unwind(Unwinder* unwinder, const Caller* caller) {
     isInterrupted = rule.kind == kSignalFrame;
     if (UNLIKELY(!leaveFrame(&walk, rule, &at) || at.ip == 0)) {
       unwinder->end = endAt(unwinder, frame, at.ip);
-      // Only a rule can say that the stack will end here next time too.
-      if (rule.kind != kOutermost && rule.kind != kNoRule) walk.isPlain = false;
+      // The next walk is sure to end here too only if the rule ended this one, and not a failed
+      // load.
+      if (rule.kind != kOutermost && rule.kind != kNoRule) walk.isReusable = false;
       kept = 0;
       break;
     }
   }
-  remember(unwinder, kept, walked);
-  unwinder->reusable = walk.isPlain ? unwinder->depth : 0;
+  storeFrames(unwinder, kept, walked);
+  unwinder->reusable = walk.isReusable ? unwinder->depth : 0;
   return true;
 }

@@ -1,10 +1,10 @@
-// Walks the calling thread's stack as far as it differs from the last one.
+// Unwinds the calling thread's stack, up to the frame where it joins the thread's previous stack.
 #pragma once
 
 #include "layout/recording.h"
 #include "preload/cfi.h"
 
-// What a function that keeps a frame pointer has at that address.
+// The two words that a frame pointer points to.
 typedef struct {
   uintptr_t framePointer;
   uintptr_t returnAddress;
@@ -23,13 +23,13 @@ typedef struct {
 } Frame;
 
 typedef struct {
-  Range stack;        // as much of the thread's own as is known to be there
-  bool isStackWhole;  // there is no more of it
+  Range stack;             // the part of the thread's stack that is known to be mapped
+  bool isStackFullyKnown;  // `stack` is all of it
   uintptr_t lastProbedPage;
   uint32_t unloadCount;
   enum MemwalkStackEnd end;
   size_t depth;
-  size_t reusable;                       // the depth, or 0
+  size_t reusable;                       // `depth` if the next walk may reuse `frames`, or else 0
   size_t firstByFramePointer;            // the outermost frame whose rule depends on one
   Frame frames[MEMWALK_RECORDED_DEPTH];  // outermost first
   Frame walked[MEMWALK_RECORDED_DEPTH];  // innermost first

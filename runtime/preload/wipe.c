@@ -16,7 +16,7 @@ static size_t (*askSizeClass)(size_t, int);  // it reads no block's metadata
 static bool alignsWithinBlocks;
 static size_t (*askUsableSize)(void*);
 
-void findSizeCalls(const Link* allocator) {
+void findSizeCalls(const LinkMap* allocator) {
   isGlibc = allocator == libcModule();
   ElfSymbol* symbol = findSymbol(allocator, "mi_good_size");
   alignsWithinBlocks = symbol != NULL;
@@ -59,8 +59,9 @@ INLINE void noteHeapAddresses(uintptr_t start, size_t bytes) {
     addHeapAddresses(start, start + bytes);
 }
 
-// With these bits set, a word points where nothing can be mapped, and is otherwise much as it was.
-// It is not null, so a program that tests an uninitialised pointer goes the way that it goes bare.
+// Setting these bits makes a word point where nothing can be mapped, and keeps its other bits. The
+// word does not become null, so a program that tests an uninitialised pointer takes the same branch
+// as it does without memwalk.
 static const uintptr_t kInvalidBits = BY_WORD_SIZE((uintptr_t)1 << kAddressBits, (uintptr_t)-kPage);
 
 static INLINE void wipeEach(uintptr_t* word, const uintptr_t* end) {
@@ -68,7 +69,7 @@ static INLINE void wipeEach(uintptr_t* word, const uintptr_t* end) {
   for (; word < end; ++word) *word |= -bitOf(pages, *word) & kInvalidBits;
 }
 
-// Zeros, text and most numbers are no addresses, and are passed over a group at a time.
+// Zeros, text and most numbers cannot be addresses, and are skipped a group at a time.
 enum { kGroupWords = 8 };
 static INLINE bool mayHoldAddress(const uintptr_t* group) {
 #if defined(__x86_64__)
@@ -132,8 +133,9 @@ static COLD void wipeResidentPages(uintptr_t start, uintptr_t end) {
 // safe side.
 enum { kChunkUnit = 2 * kWord, kChunkFlags = 7, kIsMapped = 2 };
 
-// The header may be damaged, so the size comes from the request. glibc adds one unit more where the
-// rest of a free chunk was too small to keep. That is believed only if no next header is there.
+// The header may be damaged, so the size comes from the request. glibc adds one more unit when the
+// rest of a free chunk was too small to keep. A header that claims this is trusted only if that
+// extra unit does not look like the next chunk's header.
 static INLINE size_t usableInGlibc(uintptr_t block, size_t bytes) {
   enum { kLargestLikelyChunk = 1 << 30 };
   const uintptr_t header = wordAt(block - kWord);
@@ -151,7 +153,7 @@ static INLINE size_t usableSize(uintptr_t block, size_t bytes, bool mayBeAligned
   return askSizeClass(bytes, 0);
 }
 
-// realloc is about to read the same metadata itself.
+// Reading the metadata adds no risk, because realloc is about to read it too.
 size_t bytesKeptByRealloc(void* block, size_t requested) {
   if (!isGlibc) return askUsableSize != NULL ? askUsableSize(block) : WIPE_NOTHING;
   const size_t usable = (wordAt((uintptr_t)block - kWord) & ~kChunkFlags) - kWord;
@@ -173,7 +175,7 @@ void wipeBlock(void* block, size_t from, size_t bytes, bool mayBeAligned) {
   }
 }
 
-// It calls nothing and saves no register, so it leaves nothing of its own.
+// This calls nothing and saves no register, so it leaves no stale pointers of its own.
 __attribute__((noinline)) void wipeDeadFrames(void) {
   typedef uintptr_t Vector __attribute__((vector_size(BY_WORD_SIZE(16, 4))));
   enum { kDeadBytes = 80 * kWord };

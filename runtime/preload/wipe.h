@@ -3,11 +3,11 @@
 
 #include "preload/elf.h"
 
-void findSizeCalls(const Link* allocator);
-// Once the store is open.
+void findSizeCalls(const LinkMap* allocator);
+// Call this once the store is open.
 void startWiping(void);
 
-// For each new block, from inside the recorder, as it may take the store's lock.
+// Call this for each new block. It may take the store's lock, so call it from inside the recorder.
 void noteHeapAddresses(uintptr_t start, size_t bytes);
 
 // Invalidates each heap address in a new block from `from` on, and leaves every other word as the
@@ -16,7 +16,8 @@ void noteHeapAddresses(uintptr_t start, size_t bytes);
 void wipeBlock(void* block, size_t from, size_t bytes, bool mayBeAligned);
 #define WIPE_NOTHING SIZE_MAX
 
-// At least as much as realloc will carry over from a live block, or WIPE_NOTHING.
+// An upper bound on the bytes that realloc will copy from a live block, or WIPE_NOTHING if that is
+// unknown.
 size_t bytesKeptByRealloc(void* block, size_t requested);
 
 // Zeroes the frames that the allocator and the recorder have just left below the caller's.

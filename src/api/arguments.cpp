@@ -1,18 +1,19 @@
 #include "api/arguments.hpp"
 
+#include "allocators/plugin/plugin.hpp"
 #include "api/boundary.hpp"
+#include "base/page_size.hpp"
 #include "base/versioned.hpp"
-#include "heap/plugin/plugin.hpp"
 #include "target/reader_copy.hpp"
 
 namespace memwalk::api {
 namespace {
 
-// Refuses what only a later version could honour.
+// Refuses a struct that sets fields which this version does not have.
 template <class Struct>
 Struct readStruct(const Struct* given, const char* name) {
   if (given == nullptr) return {};
-  if (given->struct_size < sizeof given->struct_size || given->struct_size > kPageBytes)
+  if (given->struct_size < sizeof given->struct_size || given->struct_size > 4 * kKiB)
     throw UsageError("set `struct_size` to sizeof({}).", name);
   const Bytes newer =
       slice({reinterpret_cast<const std::byte*>(given), given->struct_size}, sizeof(Struct));
@@ -34,8 +35,8 @@ std::vector<std::byte> readRegisters(const void* first, size_t size) {
 
 Region readMapping(const memwalk_mapping& mapping, unsigned wordBytes) {
   const Range range = Range::sized({mapping.address}, mapping.size);
-  if (range.empty() || !range.start.isAligned(kPageBytes) || !range.end.isAligned(kPageBytes) ||
-      (wordBytes == 4 && range.end.value > 4 * kGiB)) {
+  if (range.empty() || !range.start.isAligned(hostPageBytes()) ||
+      !range.end.isAligned(hostPageBytes()) || (wordBytes == 4 && range.end.value > 4 * kGiB)) {
     throw UsageError("the mapping at {} is not whole pages within the address space.",
                      hex(range.start));
   }
@@ -99,11 +100,11 @@ class CallersMemory final : public Memory {
 
 }  // namespace
 
-SubjectOptions readOptions(const memwalk_options* given) {
+AnalysisOptions readOptions(const memwalk_options* given) {
   const memwalk_options asked = readStruct(given, "memwalk_options");
   if ((asked.flags & ~uint64_t{MEMWALK_OPEN_READ_SWAPPED | MEMWALK_OPEN_FORK}) != 0)
     throw UsageError("`flags` has one that this libmemwalk lacks. Upgrade that.");
-  SubjectOptions options;
+  AnalysisOptions options;
   options.walk.listFreeBlocks = true;
   options.copy.readSwapped = (asked.flags & MEMWALK_OPEN_READ_SWAPPED) != 0;
   options.pause.fork = (asked.flags & MEMWALK_OPEN_FORK) != 0;

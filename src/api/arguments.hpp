@@ -2,13 +2,13 @@
 
 #include <memwalk/heap.h>
 
-#include "inspect/subject.hpp"
+#include "analysis/examine.hpp"
 
-// What the caller describes in C, checked and made ours. A mistake throws UsageError.
+// Checks the C caller's structs, and converts them to ours. A mistake throws UsageError.
 namespace memwalk::api {
 
 // Allocates nothing for the defaults.
-SubjectOptions readOptions(const memwalk_options* given);
+AnalysisOptions readOptions(const memwalk_options* given);
 
 Target copyCallersMemory(const memwalk_memory* given, const CopyOptions& options);
 

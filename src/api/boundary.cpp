@@ -10,7 +10,7 @@
 namespace memwalk::api {
 namespace {
 
-// Not a string, whose block would outlast the call in the very heap that is being inspected.
+// A std::string would leave a block in the very heap that is being inspected.
 thread_local std::array<char, 1024> lastError;
 
 int failWithMessage(int error, const char* prefix, const std::exception& cause) noexcept {

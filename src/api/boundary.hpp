@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-// Where C++'s trouble becomes C's: an errno, and a line for memwalk_last_error.
+// Turns C++ exceptions into what C expects: an errno, and a line for memwalk_last_error.
 namespace memwalk::api {
 
 // Keeps `text`, and returns `error`. It allocates nothing.

@@ -1,5 +1,6 @@
 #include "api/handle.hpp"
 
+#include "analysis/report_header.hpp"
 #include "base/text.hpp"
 #include "graph/missing_roots.hpp"
 
@@ -9,21 +10,21 @@ const char* Texts::keep(std::string_view text) {
   return texts_.emplace_back(printable(text)).c_str();
 }
 
-const char* const* Texts::keepList(const std::vector<std::string>& texts) {
+const char* const* Texts::keepList(const std::vector<Warning>& warnings) {
   std::vector<const char*>& list = lists_.emplace_back();
-  for (const std::string& text : texts) list.push_back(keep(text));
+  for (const Warning& warning : warnings) list.push_back(keep(warning.text));
   list.push_back(nullptr);
   return list.data();
 }
 
 }  // namespace memwalk::api
 
-memwalk_heap::memwalk_heap(std::shared_ptr<const memwalk::Subject> examined)
-    : subject(std::move(examined)) {
+memwalk_heap::memwalk_heap(std::shared_ptr<const memwalk::Analysis> examined)
+    : analysis(std::move(examined)) {
   using namespace memwalk;
   using api::tallyForC;
   Tally free;
-  for (const Zone& zone : subject->heap.zones) {
+  for (const Zone& zone : analysis->heap().zones) {
     std::vector<memwalk_free_list>& lists = freeLists.emplace_back();
     for (const FreeList& list : zone.freeLists)
       lists.push_back({texts.keep(list.name), tallyForC(list.tally())});
@@ -37,14 +38,15 @@ memwalk_heap::memwalk_heap(std::shared_ptr<const memwalk::Subject> examined)
     free += zone.free();
     depths = std::max(depths, zone.depth + 1);
   }
-  const ReportHeader header = headerFor(*subject, describeGaps(subject->target, subject->heap));
+  const ReportHeader header =
+      headerFor(*analysis, describeGaps(analysis->target(), analysis->heap()));
   info = {.struct_size = sizeof info,
-          .pid = subject->target.pid,
-          .word_size = subject->target.arch->wordBytes,
+          .pid = analysis->target().pid,
+          .word_size = analysis->target().arch->wordBytes,
           .zone_count = static_cast<uint32_t>(zones.size()),
           .complete = header.complete ? 1 : 0,
           .warnings = texts.keepList(header.warnings),
-          .used = tallyForC(subject->heap.used()),
+          .used = tallyForC(analysis->heap().used()),
           .free = tallyForC(free)};
   ++openCount;
 }

@@ -6,7 +6,7 @@
 #include <deque>
 #include <mutex>
 
-#include "inspect/subject.hpp"
+#include "analysis/analysis.hpp"
 
 namespace memwalk::api {
 
@@ -14,7 +14,7 @@ namespace memwalk::api {
 class Texts {
  public:
   const char* keep(std::string_view text);
-  const char* const* keepList(const std::vector<std::string>& texts);  // it ends with a null
+  const char* const* keepList(const std::vector<Warning>& warnings);  // it ends with a null
 
  private:
   std::deque<std::string> texts_;
@@ -31,16 +31,16 @@ struct LeakCheck {
 
 }  // namespace memwalk::api
 
-// A Subject, and the C structs that describe it.
+// An Analysis, and the C structs that describe it.
 struct memwalk_heap {  // NOLINT(readability-identifier-naming): the header names it
-  explicit memwalk_heap(std::shared_ptr<const memwalk::Subject> examined);
+  explicit memwalk_heap(std::shared_ptr<const memwalk::Analysis> examined);
   memwalk_heap(const memwalk_heap&) = delete;
   memwalk_heap& operator=(const memwalk_heap&) = delete;
   ~memwalk_heap() { --openCount; }
 
   static inline std::atomic<size_t> openCount = 0;
 
-  std::shared_ptr<const memwalk::Subject> subject;
+  std::shared_ptr<const memwalk::Analysis> analysis;
   memwalk::api::Texts texts;
   memwalk_heap_info info{};
   std::vector<memwalk_zone> zones;

@@ -1,6 +1,6 @@
 #include "api/boundary.hpp"
 #include "api/handle.hpp"
-#include "inspect/leaks_question.hpp"
+#include "questions/leaks/leaks_question.hpp"
 
 namespace memwalk::api {
 namespace {
@@ -19,13 +19,13 @@ uint32_t kindForC(LeakKind kind) {
 
 std::unique_ptr<const LeakCheck> checkLeaks(const memwalk_heap& heap) {
   auto check = std::make_unique<LeakCheck>();
-  LeaksReport report = answerLeaks(*heap.subject, [&](const Block& block, LeakKind kind) {
+  LeaksReport report = answerLeaks(*heap.analysis, [&](const Block& block, LeakKind kind) {
     check->leaks.push_back(
         {block.range.start.value, block.range.size(), block.zone, kindForC(kind)});
   });
   if (heap.othersWereOpen) {
     report.complete = false;
-    report.warnings.emplace_back(
+    report.warn(
         "Another memwalk_heap was open, and the addresses that it holds may hide leaks. Close it "
         "first.");
   }
@@ -52,7 +52,7 @@ int memwalk_heap_check_leaks(memwalk_heap* heap, const memwalk_leaks** leaks) {
     requireGiven(leaks, "leaks");
     *leaks = nullptr;
     requireGiven(heap, "heap");
-    if (heap->subject->isHeapUnknown())
+    if (heap->analysis->isHeapUnknown())
       return fail(ENOTSUP, "no allocator could be read. The heap's warnings say why.");
     const std::scoped_lock lock(heap->leakCheckLock);
     if (!heap->leakCheck) heap->leakCheck = checkLeaks(*heap);

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "allocators/walk_heap.hpp"
 #include "api/arguments.hpp"
 #include "api/boundary.hpp"
 #include "api/handle.hpp"
@@ -23,37 +24,38 @@ int openInto(memwalk_heap** heap, const memwalk_options* options, Open open) {
   });
 }
 
-std::unique_ptr<memwalk_heap> handleOf(Target target, Heap heap) {
+std::unique_ptr<memwalk_heap> handleOf(Target target, const WalkOptions& walk,
+                                       std::optional<Heap> heap = {}) {
   return std::make_unique<memwalk_heap>(
-      std::make_shared<Subject>(Subject{std::move(target), std::move(heap)}));
+      std::make_shared<Analysis>(std::move(target), walk, std::move(heap)));
 }
 
-std::unique_ptr<memwalk_heap> examined(const TargetSpec& spec, const SubjectOptions& options) {
+std::unique_ptr<memwalk_heap> examined(const TargetSpec& spec, const AnalysisOptions& options) {
   std::optional<int> noCommand;
   return std::make_unique<memwalk_heap>(examine(spec, options, noCommand));
 }
 
-// Our frames are about to lie over the program's dead ones. A slot that we never write would still
-// hold one of its pointers, and hide a leak.
+// Our frames are about to reuse the program's dead stack. A slot that we never write would still
+// hold one of the program's old pointers, and hide a leak.
 [[gnu::noinline]] void clearDeadStack() {
   std::array<std::byte, 8 * kKiB> dead;
   explicit_bzero(dead.data(), dead.size());
 }
 
 [[gnu::noinline]] int openSelf(const memwalk_options* given, memwalk_heap** heap) {
-  return openInto(heap, given, [](const SubjectOptions& options) {
+  return openInto(heap, given, [](const AnalysisOptions& options) {
     const bool othersAreOpen = memwalk_heap::openCount != 0;
     HeapCheck check(options.walk);
     Target target = captureSelf(options.copy, check);
-    Heap walked = check.heapOf(target);
-    std::unique_ptr<memwalk_heap> handle = handleOf(std::move(target), std::move(walked));
+    std::unique_ptr<memwalk_heap> handle =
+        handleOf(std::move(target), options.walk, check.takeHeap());
     handle->othersWereOpen = othersAreOpen;
     return handle;
   });
 }
 
 [[gnu::noinline]] int openOther(pid_t pid, const memwalk_options* given, memwalk_heap** heap) {
-  return openInto(heap, given, [&](const SubjectOptions& options) {
+  return openInto(heap, given, [&](const AnalysisOptions& options) {
     if (pid <= 0) throw UsageError("{} is not a pid.", pid);
     return examined(ProcessSpec{pid}, options);
   });
@@ -76,7 +78,7 @@ int memwalk_heap_open_pid(int pid, const memwalk_options* options, memwalk_heap*
 }
 
 int memwalk_heap_open_core(const char* path, const memwalk_options* options, memwalk_heap** heap) {
-  return openInto(heap, options, [&](const SubjectOptions& checked) {
+  return openInto(heap, options, [&](const AnalysisOptions& checked) {
     requireGiven(path, "path");
     return examined(CoreSpec{path}, checked);
   });
@@ -84,9 +86,7 @@ int memwalk_heap_open_core(const char* path, const memwalk_options* options, mem
 
 int memwalk_heap_open_memory(const memwalk_memory* memory, const memwalk_options* options,
                              memwalk_heap** heap) {
-  return openInto(heap, options, [&](const SubjectOptions& checked) {
-    Target target = copyCallersMemory(memory, checked.copy);
-    Heap walked = walkHeap(target, checked.walk);
-    return handleOf(std::move(target), std::move(walked));
+  return openInto(heap, options, [&](const AnalysisOptions& checked) {
+    return handleOf(copyCallersMemory(memory, checked.copy), checked.walk);
   });
 }

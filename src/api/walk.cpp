@@ -61,7 +61,7 @@ memwalk_block freeBlock(const memwalk_heap& heap, const FreeBlock& block) {
 // One pass through the addresses, for the zones of one depth.
 void batchBlocks(const memwalk_heap& handle, uint32_t choice, uint32_t depth, uint32_t states,
                  Batcher<memwalk_block>& batcher) {
-  const Heap& heap = handle.subject->heap;
+  const Heap& heap = handle.analysis->heap();
   const auto isWanted = [&](uint32_t zone) {
     return isChosen(zone, choice) && heap.zones[zone].depth == depth;
   };
@@ -126,7 +126,7 @@ int memwalk_heap_each_region(const memwalk_heap* heap, uint32_t zone, memwalk_re
   return guarded([&] {
     requireZone(heap, zone);
     Batcher<memwalk_region> batcher(visit, context);
-    for (const memwalk_region& region : regionsOfZones(heap->subject->heap, zone))
+    for (const memwalk_region& region : regionsOfZones(heap->analysis->heap(), zone))
       batcher.add(region);
     return batcher.finish();
   });
@@ -136,7 +136,7 @@ int memwalk_heap_find(const memwalk_heap* heap, uint64_t address, memwalk_block*
   return guarded([&] {
     requireGiven(heap, "heap");
     requireGiven(block, "block");
-    const Heap& walked = heap->subject->heap;
+    const Heap& walked = heap->analysis->heap();
     const FreeBlock* const free = freeBlockAt(walked, {address});
     const std::optional<Block> used = walked.index.find({address});
     if (free != nullptr && (!used || used->span->depth <= walked.zones[free->zone].depth)) {
@@ -156,7 +156,7 @@ int memwalk_heap_read(const memwalk_heap* heap, uint64_t address, void* into, si
     if (size == 0) return 0;
     requireGiven(into, "into");
     const bool known =
-        heap->subject->target.image->read({address}, {static_cast<std::byte*>(into), size});
+        heap->analysis->target().image->read({address}, {static_cast<std::byte*>(into), size});
     return known ? 0 : fail(EFAULT, "some of that memory is not mapped, or was not copied.");
   });
 }

@@ -10,7 +10,6 @@ namespace memwalk {
 inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kGiB = 1024 * kMiB;
-inline constexpr uint64_t kPageBytes = 4 * kKiB;
 
 // `alignment` is a power of two.
 constexpr uint64_t roundDown(uint64_t value, uint64_t alignment) {

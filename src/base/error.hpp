@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 
-// Three kinds of trouble stay apart: what stops an answer is an Error, damage in the target is a
-// Caveat on the answer, and our own mistake fails a MEMWALK_CHECK.
+// There are three kinds of trouble. What prevents an answer throws an Error. Damage in the target
+// adds to the answer's Caveats. A bug in memwalk fails a MEMWALK_CHECK.
 namespace memwalk {
 
 // No answer can be given. The text names the cause and, where there is one, the remedy.

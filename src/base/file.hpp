@@ -9,7 +9,7 @@
 
 namespace memwalk {
 
-// Owns a file descriptor. What fails leaves its reason in errno.
+// Owns a file descriptor. A function that fails sets errno.
 class File {
  public:
   File() = default;

@@ -4,9 +4,11 @@ namespace memwalk {
 
 Footprint& Footprint::operator+=(const Footprint& other) {
   reserved += other.reserved;
-  for (const auto figure : {&Footprint::committed, &Footprint::resident, &Footprint::swapped,
-                            &Footprint::dirty, &Footprint::anonymous, &Footprint::huge,
-                            &Footprint::proportional, &Footprint::dumped, &Footprint::locked}) {
+  for (const auto figure :
+       {&Footprint::committed, &Footprint::resident, &Footprint::swapped, &Footprint::dirty,
+        &Footprint::anonymous, &Footprint::huge, &Footprint::proportional, &Footprint::dumped,
+        &Footprint::locked, &Footprint::privateBytes, &Footprint::sharedBytes,
+        &Footprint::copyOnWrite, &Footprint::lazyFree}) {
     accumulate(this->*figure, other.*figure);
   }
   return *this;

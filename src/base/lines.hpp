@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-// Reading text as people and programs really save it.
+// Helpers for text files, which may have a byte order mark and any kind of line ending.
 namespace memwalk {
 
 inline std::string_view withoutByteOrderMark(std::string_view text) {

@@ -12,7 +12,7 @@ namespace memwalk {
 // Memory that is used densely gets huge pages, which halve the cost of reading it at random.
 enum class Use { Dense, Sparse };
 
-// Owns memory of ours that came from mmap. The factories throw Error.
+// Owns one of memwalk's own mmap mappings. The factories throw Error.
 class Mapping {
  public:
   Mapping() = default;

@@ -8,12 +8,13 @@
 
 namespace memwalk {
 
-// A file that takes its name once it is whole, or never. By default only its owner may read it.
+// An output file that appears under its name only when publish() is called, so nobody sees it
+// half-written. By default only its owner may read it.
 class NewFile {
  public:
   // Throws Error if it cannot be made, or if `path` exists and may not be replaced.
   NewFile(std::string path, bool mayReplace, mode_t mode = 0600);
-  // One that is open already, and never gets a name: `description` serves in messages.
+  // Wraps a file that is already open and never gets a name. Messages call it `description`.
   NewFile(File file, std::string description)
       : path_(std::move(description)), staysNameless_(true), file_(std::move(file)) {}
   NewFile(const NewFile&) = delete;

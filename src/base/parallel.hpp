@@ -5,11 +5,12 @@
 
 namespace memwalk {
 
-// The cores that we may run on, but never so many that we crowd out a large machine's real work.
+// The number of cores that memwalk may run on, capped so that it does not crowd out a large
+// machine's real work.
 size_t workerCount();
 
-// Calls `task` with 0 to `count` - 1, started in that order, on up to workerCount() threads.
-// Where no thread can be had, the caller's does it all. Rethrows what a task threw.
+// Calls `task` with 0 to `count` - 1, started in that order, on up to workerCount() threads. If no
+// thread can be started, the calling thread runs them all. Rethrows what a task threw.
 void parallelFor(size_t count, const std::function<void(size_t)>& task);
 
 }  // namespace memwalk

@@ -4,7 +4,7 @@
 
 namespace memwalk {
 
-// Long work says here what it is doing. Whoever cares looks, from another thread, so that a
+// The name of the long step that is under way. Another thread polls it and prints it, so that a
 // blocked terminal can never hold up a stopped target.
 class Progress {
  public:

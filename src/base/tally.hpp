@@ -19,6 +19,11 @@ struct Tally {
   }
   Tally operator+(Tally other) const { return other += *this; }
   Tally operator-(Tally other) const { return {blocks - other.blocks, bytes - other.bytes}; }
+
+  static void jsonFields(auto& self, auto& field) {
+    field("blocks", self.blocks);
+    field("bytes", self.bytes);
+  }
 };
 
 }  // namespace memwalk

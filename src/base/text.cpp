@@ -92,6 +92,17 @@ std::string lowercase(std::string_view text) {
 
 std::string_view baseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+std::string replacedAll(
+    std::string_view text,
+    std::initializer_list<std::pair<std::string_view, std::string_view>> replacements) {
+  std::string result(text);
+  for (const auto& [from, to] : replacements) {
+    for (size_t at = 0; (at = result.find(from, at)) != std::string::npos; at += to.size())
+      result.replace(at, from.size(), to);
+  }
+  return result;
+}
+
 std::string shellQuoted(std::string_view text) {
   const auto isPlain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||

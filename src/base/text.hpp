@@ -24,6 +24,10 @@ std::string shortened(std::string_view text, size_t most = kLongestShownName);
 std::string_view trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
 std::string_view baseName(std::string_view path);
+// Applies each replacement in turn.
+std::string replacedAll(
+    std::string_view text,
+    std::initializer_list<std::pair<std::string_view, std::string_view>> replacements);
 // As one word of a shell command.
 std::string shellQuoted(std::string_view text);
 

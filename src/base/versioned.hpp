@@ -5,7 +5,8 @@
 
 namespace memwalk {
 
-// Our version of a C struct that grows at its end. What the giver's version lacks is zero.
+// Copies an SDK struct, which may be of an older or newer version, into this version's layout. Such
+// structs grow only at the end, and fields that the caller's version lacks become zero.
 template <class Struct>
 Struct upgraded(const Struct* given) {
   Struct ours{};

@@ -5,10 +5,11 @@
 #include <iostream>
 
 #include "base/error.hpp"
-#include "cli/inquiry.hpp"
-#include "cli/output.hpp"
 #include "cli/parser.hpp"
+#include "cli/valgrind_flags.hpp"
 #include "launch/signal_relay.hpp"
+#include "questions/registry.hpp"
+#include "verb/output.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -37,7 +38,9 @@ int main(int argc, char** argv) {
   using namespace memwalk::cli;
   try {
     prepareProcess();
-    const int status = dispatch(allVerbs(), {argv + std::min(argc, 1), argv + argc});
+    const int status = dispatch(
+        allVerbs(),
+        withoutValgrindFlags(argc > 0 ? *argv : "", {argv + std::min(argc, 1), argv + argc}));
     SignalRelay::dieOfInterruptIfCommandDid(status);
     return status;
   } catch (const UsageError& error) {

@@ -3,9 +3,11 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "analysis/target_spec.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "report/formats.hpp"
+#include "report/json.hpp"
+#include "serve/serve_watch.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -15,14 +17,18 @@ constexpr const char* kOverview =
 
 Examples:
   memwalk 4121                    where a running process's memory is
-  memwalk heap nginx --free       its free lists, by the process's name
+  memwalk unit:nginx              the same for all the processes of a service
+  memwalk heap redis --free       a process's free lists, by its name
   memwalk leaks core.4121.zst     what was lost, from a core file
   memwalk leaks -- ./app --test   run a command, and check it as it exits
+  memwalk --leak-check=full ./app the same, with Valgrind's flags and report
 )";
 
 constexpr const char* kTargets =
     R"(TARGET is a pid, a process name, a snapshot or core file (compressed or not),
 a saved JSON report, or -- and a command. pid:, name: and ./ force the choice.
+A service is tree:PID, cgroup:PATH, unit:NAME, a container's id, several pids,
+or a name that several processes have. who, why and snapshot need one process.
 heap and diff also take the file of memwalk run -o.
 A process is paused while its memory is copied, and then goes on as before.
 A command is traced until it exits: it cannot be set-uid, no debugger can attach
@@ -93,6 +99,7 @@ void addOption(CLI::App& app, const Option& option, Invocation& invocation) {
   };
   app.add_option_function<std::string>(names, store, option.help)
       ->option_text(option.valueName)
+      ->expected(option.valueName.starts_with('[') ? 0 : 1, 1)  // [SIZE] may be left out
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
@@ -119,7 +126,7 @@ void addVerb(const Verb& verb, CLI::App& app, Invocation& invocation) {
   subcommand.formatter(std::make_shared<HelpLayout>(verb.usage));
   if (!verb.footer.empty()) subcommand.footer(verb.footer);
   subcommand.preparse_callback([&](size_t /*remaining*/) {
-    invocation.verb = verb.name;
+    invocation.verb = &verb;
     subcommand.description(fmt::format("{}.\n\nExamples:\n{}", verb.summary, verb.examples));
   });
   subcommand.add_option_function<std::string>(
@@ -129,6 +136,7 @@ void addVerb(const Verb& verb, CLI::App& app, Invocation& invocation) {
         fmt::format("OPERAND{}", operand),
         [&](const std::string& word) { invocation.operands.push_back(word); });
   }
+  if (verb.takesManyWords()) subcommand.add_option("MORE", invocation.operands);
   for (const Option& option : verb.options) addOption(subcommand, option, invocation);
 }
 
@@ -147,7 +155,8 @@ std::string_view helpOpening() { return kOverview; }
 std::string_view helpOnTargets() { return kTargets; }
 
 int dispatch(std::span<const Verb> verbs, std::vector<std::string> arguments) {
-  Invocation invocation;
+  const std::vector<const ReportType*> reportTypes = reportTypesOf(verbs);
+  Invocation invocation{.reportTypes = reportTypes};
   if (const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
       dashes != arguments.end()) {
     invocation.command.emplace(dashes + 1, arguments.end());
@@ -159,6 +168,7 @@ int dispatch(std::span<const Verb> verbs, std::vector<std::string> arguments) {
         return familyOf(verb) == arguments.front();
       });
   const std::string first = arguments.empty() ? "" : arguments.front();
+  const bool hasSecondWord = arguments.size() > 1 && !arguments[1].starts_with('-');
   const bool isGeneral =
       first == "-h" || first == "--help" || first == "--version" || first == "--json-schema";
   if (!hasVerb && !isGeneral) arguments.insert(arguments.begin(), verbs.front().name);
@@ -170,8 +180,8 @@ int dispatch(std::span<const Verb> verbs, std::vector<std::string> arguments) {
   app.set_version_flag("--version", "memwalk " MEMWALK_VERSION, "Show the version");
   app.add_flag_callback(
       "--json-schema",
-      [] {
-        writeJsonSchema(std::cout);
+      [&] {
+        writeJsonSchema(reportTypes, std::cout);
         throw CLI::Success();
       },
       "Print the schema of the JSON reports");
@@ -182,29 +192,28 @@ int dispatch(std::span<const Verb> verbs, std::vector<std::string> arguments) {
     if (names.empty() || names.back() != familyOf(verb)) names.emplace_back(familyOf(verb));
   }
 
+  // A first word that another follows is a verb, or else one of several processes.
+  if (!hasVerb && !first.starts_with('-') && hasSecondWord && !namesProcesses(first))
+    throw UsageError("'{}' is not a verb: there are {}. See memwalk --help.", first, listed(names));
+
   std::reverse(arguments.begin(), arguments.end());  // as CLI11 takes them
   try {
     app.parse(arguments);
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
-    if (hasVerb && invocation.verb.empty()) refuseFamily(verbs, first);
-    const std::vector<std::string> extra = app.remaining(true);
-    if (!hasVerb && !first.starts_with('-') && !extra.empty() && !extra.front().starts_with('-')) {
-      throw UsageError("'{}' is not a verb: there are {}. See memwalk --help.", first,
-                       listed(names));
-    }
-    const auto verb = std::ranges::find(verbs, invocation.verb, &Verb::name);
-    if (verb != verbs.end() && verb->usage.ends_with("-- COMMAND") && !invocation.command) {
+    if (hasVerb && invocation.verb == nullptr) refuseFamily(verbs, first);
+    const Verb* const verb = invocation.verb;
+    if (verb != nullptr && verb->usage.ends_with("-- COMMAND") && !invocation.command) {
       throw UsageError("{}. The command goes after --. See memwalk {} --help.", error.what(),
-                       invocation.verb);
+                       verb->name);
     }
-    throw UsageError("{}. See memwalk {} --help.", error.what(), invocation.verb);
+    throw UsageError("{}. See memwalk {} --help.", error.what(), verb != nullptr ? verb->name : "");
   }
-  if (invocation.verb.empty()) refuseFamily(verbs, first);
-  const auto verb = std::find_if(verbs.begin(), verbs.end(),
-                                 [&](const Verb& each) { return each.name == invocation.verb; });
-  return verb->run(invocation);
+  if (invocation.verb == nullptr) refuseFamily(verbs, first);
+  // The server is built on the watch question, so the verb in that folder cannot call it.
+  if (invocation.has("--listen")) return serveWatch(invocation);
+  return invocation.verb->run(invocation);
 }
 
 }  // namespace memwalk::cli

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "cli/verb.hpp"
+#include "verb/verb.hpp"
 
 namespace memwalk::cli {
 

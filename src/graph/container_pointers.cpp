@@ -3,6 +3,8 @@
 #include <array>
 #include <bit>
 
+#include "base/page_size.hpp"
+
 namespace memwalk {
 namespace {
 
@@ -73,11 +75,43 @@ bool isArena(Range block, const Image& image) {
   constexpr uint64_t kSmallestArena = 256;
   constexpr uint64_t kHeaderWords = 6;
   if (block.size() < kSmallestArena) return false;
-  const uint64_t rounding = block.size() < 64 * kKiB ? 32 : kPageBytes;
+  const uint64_t rounding = block.size() < 64 * kKiB ? 32 : kSmallestPageBytes;
   for (uint64_t i = 0; i < kHeaderWords; ++i) {
     if (block.end - image.pointer(block.start + i * image.wordBytes()) < rounding) return true;
   }
   return false;
+}
+
+constexpr uint64_t kTallocHeaderBytes = 96;
+
+// talloc's header has a magic number, and links to relatives that have the same and link back. It
+// starts its block, unless its flags say that it is a pool or in one.
+bool isTallocHeader(Address header, Range block, const Image& image) {
+  constexpr uint64_t kPoolFlags = 4 | 8;
+  const Address payload = header + kTallocHeaderBytes;
+  if (image.wordBytes() != 8 || !header.isAligned(16) || !block.contains(header) ||
+      block.end < payload || (header == block.start) != ((image.word(header) & kPoolFlags) == 0))
+    return false;
+  const auto magicOf = [&](Address chunk) { return (image.word(chunk) & UINT32_MAX) >> 4; };
+  const auto linksBack = [&](uint64_t link, uint64_t back) {
+    const Address other = image.pointer(header + link);
+    return image.pointer(other + back) == header && magicOf(other) == magicOf(header);
+  };
+  // Linked C++ objects of one class could pass, with their vtable for a magic number.
+  return magicOf(header) != 0 && image.word(header + 64) <= block.end - payload &&
+         (linksBack(32, 24) || linksBack(24, 32) || linksBack(16, 8)) &&
+         !image.knows(Range::sized(image.pointer(header), 1));
+}
+
+// HotSpot keeps its handles in records that it aligns by hand. Each has 64 of them, their bitmap
+// and its owner, and then the address that malloc gave.
+bool isBlockOfJvmHandles(Address pointer, Range block, const Image& image) {
+  constexpr uint64_t kAlignment = 64;
+  const Address place = pointer + uint64_t{66} * image.wordBytes();
+  if (!pointer.isAligned(kAlignment) || pointer - block.start > kAlignment ||
+      !block.contains(place))
+    return false;
+  return Range{block.start, pointer + 1}.contains(image.pointer(place));
 }
 
 // Finding the ends of a huge block is slow, and millions of pointers may point into one.
@@ -104,7 +138,10 @@ bool isContainersPointer(const Pointer& pointer, const Image& image) {
   if (isDeepInHugeBlock(pointer) && !mayBeLargeTable(pointer.address, image)) return false;
   const Range block = pointer.span->blocks.blockAt(pointer.address);
   return isRedisString(pointer.address, block, image) || isArena(block, image) ||
-         isHashbrownTable(pointer.address, block, image);
+         isHashbrownTable(pointer.address, block, image) ||
+         isTallocHeader(pointer.address - kTallocHeaderBytes, block, image) ||
+         isTallocHeader(pointer.address, block, image) ||
+         isBlockOfJvmHandles(pointer.address, block, image);
 }
 
 }  // namespace memwalk

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/scanner.hpp"
-#include "stacks/allocation_stacks.hpp"
+#include "heap/allocation_stacks.hpp"
 #include "target/target.hpp"
 
 namespace memwalk {
@@ -19,10 +19,6 @@ bool isPastRequest(const Pointer& pointer, const AllocationStacks* stacks);
 // These are Valgrind's four heuristics: new T[n], a 64-bit length, the reference-counted
 // std::string, and a base class other than the first. isContainersPointer has ours.
 bool isUsualInteriorPointer(const Pointer& pointer, const Target& target,
-                            const AllocationStacks* stacks = nullptr);
-
-inline bool holdsItsBlock(const Pointer& pointer, const Target& target) {
-  return pointer.holdsBlock() || isUsualInteriorPointer(pointer, target);
-}
+                            const AllocationStacks* stacks);
 
 }  // namespace memwalk

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 
+#include "base/page_size.hpp"
 #include "graph/scanner.hpp"
 
 namespace memwalk {
@@ -11,6 +12,11 @@ namespace memwalk {
 struct Link {
   uint64_t source;
   Pointer pointer;
+  // If asked for: how far into its source the word lies.
+  uint32_t offset = kUnknownOffset;
+
+  // The word was encoded by a pool, or lies beyond a break in the source's memory.
+  static constexpr uint32_t kUnknownOffset = UINT32_MAX;
 };
 
 // A set of pages that may have false members. Any thread may add to it.
@@ -27,8 +33,10 @@ class PageFilter {
  private:
   static constexpr size_t kWords = 32 * kKiB;  // 8 GiB of pages, and it stays in the cache
 
-  static size_t wordOf(Address address) { return address.value / kPageBytes / 64 % kWords; }
-  static uint64_t bitOf(Address address) { return uint64_t{1} << address.value / kPageBytes % 64; }
+  static size_t wordOf(Address address) { return address.value / kSmallestPageBytes / 64 % kWords; }
+  static uint64_t bitOf(Address address) {
+    return uint64_t{1} << address.value / kSmallestPageBytes % 64;
+  }
 
   ZeroedArray<uint64_t> bits_{kWords};
 };
@@ -39,15 +47,17 @@ class LinkScanner {
  public:
   using Sink = std::function<void(std::span<const Link>)>;
 
-  // With `wanted`, pointers to other pages may be left out.
-  LinkScanner(const Image& image, const BlockIndex& index, Sink sink,
-              const PageFilter* wanted = nullptr)
+  struct Options {
+    const PageFilter* wanted;  // if set, pointers to other pages may be left out
+    bool withOffsets;
+  };
+
+  LinkScanner(const Image& image, const BlockIndex& index, Sink sink, Options options = {})
       : wordBytes_(image.wordBytes()),
         spans_(index.table()),
         scanner_(image, index),
         sink_(std::move(sink)),
-        wanted_(wanted),
-        batchPieces_(scanner_.decodes() ? 1 : 512) {}
+        options_(options) {}
 
   void scan(const Block& block) {
     scanner_.push(block);
@@ -62,22 +72,32 @@ class LinkScanner {
   void finish();
 
  private:
+  static constexpr size_t kBatchPieces = 512;
+
+  struct Source {
+    uint64_t number;
+    const std::byte* start;  // null unless this piece is its first
+  };
+
   void attribute(uint64_t source) {
-    while (sources_.size() < scanner_.pending().size()) sources_.push_back(source);
-    if (sources_.size() >= batchPieces_) scanPending();
+    const std::vector<Bytes>& pending = scanner_.pending();
+    for (bool isFirst = true; sources_.size() < pending.size(); isFirst = false)
+      sources_.push_back({source, isFirst ? pending[sources_.size()].data() : nullptr});
+    if (sources_.size() >= kBatchPieces) scanPending();
   }
   void scanPending();
   void locate(std::span<const Address> words, size_t lastPiece);
+  void findOffsets(std::span<const Address> words, size_t lastPiece);
   void handOver();
 
   unsigned wordBytes_;
   const SpanTable& spans_;
   Scanner scanner_;
   Sink sink_;
-  const PageFilter* wanted_;
-  size_t batchPieces_;                 // decoded words are not told apart by piece
-  std::vector<uint64_t> sources_;      // of the pieces that are pending
+  Options options_;
+  std::vector<Source> sources_;        // of the pieces that are pending
   std::vector<uint16_t> piecesEnded_;  // before each word
+  std::vector<uint32_t> offsets_;      // of each word
   std::vector<Link> links_;
   size_t linkCount_ = 0;
 };

@@ -2,8 +2,6 @@
 
 #include <linux/futex.h>
 
-#include "symbols/module.hpp"
-
 namespace memwalk {
 namespace {
 
@@ -39,10 +37,6 @@ bool awaitsInternalLock(const Thread& thread) {
 
 }  // namespace
 
-Unwinder& LiveFrames::unwinder() {
-  return unwinder_ ? *unwinder_ : unwinder_.emplace(target_, *target_.image);
-}
-
 bool LiveFrames::hasHeapPointer(Range range) const {
   bool found = false;
   forEachWord(target_.image->view(range), target_.arch->wordBytes,
@@ -64,7 +58,7 @@ std::optional<Address> LiveFrames::aboveExitFrames(const Thread& thread) const {
   constexpr uint64_t kMostWords = 48;
   constexpr uint64_t kHandlerLoopBytes = 2 * kKiB;  // that function comes just before exit
   const Image& image = *target_.image;
-  for (const Module& module : findModules(target_, image)) {
+  for (const Module& module : program_.modules) {
     const std::optional<Range> exit = module.exported("exit");
     if (!exit) continue;
     bool calledByExit = false;  // and not by a handler, whose frame would be live
@@ -85,7 +79,7 @@ std::optional<Address> LiveFrames::aboveExitFrames(const Thread& thread) const {
 void LiveFrames::skipWaitingFrames(const Thread& thread, Range stack, Words& words) {
   const Range innermost = Range::sized(words.lowest, kLargestWaitingFrames).clippedTo(stack);
   if (awaitsInternalLock(thread) || !hasHeapPointer(innermost)) return;
-  const std::vector<FrameState> frames = unwinder().frames(thread, [&](const FrameState& frame) {
+  const std::vector<FrameState> frames = unwinder_.frames(thread, [&](const FrameState& frame) {
     return isInGlibc(frame.code) && innermost.contains(frame.stackPointer);
   });
   if (frames.size() < 2) return;
@@ -103,11 +97,11 @@ void LiveFrames::skipWaitingFrames(const Thread& thread, Range stack, Words& wor
 std::vector<PlainArray> LiveFrames::findPlainArrays(const Thread& thread) {
   std::vector<PlainArray> arrays;
   const std::vector<FrameState> frames =
-      unwinder().frames(thread, [](const FrameState& /*frame*/) { return true; });
+      unwinder_.frames(thread, [](const FrameState& /*frame*/) { return true; });
   for (size_t i = 0; i + 1 < frames.size(); ++i) {
     const Range frame{frames[i].stackPointer, frames[i + 1].stackPointer};
     if (frame.empty() || isInGlibc(frames[i].code) || !hasHeapPointer(frame)) continue;
-    for (const Range range : unwinder().localArrays(frames[i], frame.end)) {
+    for (const Range range : unwinder_.localArrays(frames[i])) {
       if (frame.contains(range)) arrays.push_back({range, frames[i + 1].code});
     }
   }
@@ -127,9 +121,9 @@ LiveFrames::Words LiveFrames::of(const Thread& thread, Range stack) {
   if (thread.isExiting()) {
     words.lowest = aboveExitFrames(thread).value_or(top);
   } else if (thread.isBlocked() && code != nullptr && code->isOfLibc()) {
-    // libc's wrappers keep nothing of the program's below the stack pointer, and on x86 no call
-    // preserves a vector register.
-    if (&arch != &nativeArch(arch.wordBytes)) appendVectorRegisters(thread, words.registers);
+    // libc's wrappers keep nothing of the program's below the stack pointer, nor in a register that
+    // calls do not preserve.
+    if (arch.registers.callsPreserveVectors) appendVectorRegisters(thread, words.registers);
     if (isOnStack) skipWaitingFrames(thread, stack, words);
   } else {
     // A function that calls no other may keep data below the stack pointer.

@@ -71,7 +71,7 @@ std::optional<std::string> describe(Gap::Reason reason, const RangeSet& missing)
 // gdb 13 writes zeros for all of a stack that has a guard page of the kind new in Linux 6.13.
 std::vector<std::string> threadsWithBlankStacks(const Target& target) {
   std::vector<std::string> ids;
-  std::vector<std::byte> live(2 * kPageBytes);
+  std::vector<std::byte> live(8 * kKiB);
   for (const Thread& thread : target.threads) {
     // One that overflowed its stack points at the guard.
     const Region* region = target.regionAt(thread.stackPointer());
@@ -97,9 +97,10 @@ Caveats describeMissingRoots(const Target& target, const Heap& heap, bool anythi
     const bool isUsuallyBlank =
         reason == Gap::Reason::SharedNotResident || reason == Gap::Reason::UntouchedOrNotDumped;
     if (anythingLost || !(isUsuallyBlank || isAllShared(target, heap, missing))) {
-      caveats.incomplete(*text + std::string(doubt));
+      caveats.incomplete(*text + std::string(doubt), Warning::Kind::MissingMemory,
+                         static_cast<uint64_t>(reason));
     } else if (reason != Gap::Reason::SharedNotResident) {
-      caveats.warn(*text);
+      caveats.warn(*text, Warning::Kind::MissingMemory, static_cast<uint64_t>(reason));
     }
   }
   if (const RangeSet secret = secretMemoryOf(target); anythingLost && !secret.empty()) {
@@ -117,10 +118,15 @@ Caveats describeMissingRoots(const Target& target, const Heap& heap, bool anythi
                        ", so a block that is still in use may count as lost.");
   }
   if (heap.midUpdate && heap.walkBroke) {
-    caveats.warn(*heap.midUpdate + ", which may be all that is wrong.");
+    // After a crash, that thread has most likely run into the damage.
+    if (!target.hasCrashed()) {
+      caveats.warn(*heap.midUpdate + ", which may be all that is wrong.",
+                   Warning::Kind::HeapInUpdate);
+    }
   } else if (heap.midUpdate && anythingLost) {
-    caveats.incomplete(*heap.midUpdate +
-                       ", so a free block on its way between lists may count as lost.");
+    caveats.incomplete(
+        *heap.midUpdate + ", so a free block on its way between lists may count as lost.",
+        Warning::Kind::HeapInUpdate);
   }
   return caveats;
 }
@@ -129,10 +135,12 @@ Caveats describeGaps(const Target& target, const Heap& heap) {
   Caveats caveats;
   for (const auto& [reason, missing] : gapsByReason(target, heap)) {
     if (reason == Gap::Reason::SharedNotResident) continue;  // no heap is kept there
-    if (const auto text = describe(reason, missing)) caveats.warn(*text);
+    if (const auto text = describe(reason, missing))
+      caveats.warn(*text, Warning::Kind::MissingMemory, static_cast<uint64_t>(reason));
   }
   if (heap.midUpdate) {
-    caveats.warn(*heap.midUpdate + ", so a free block on its way between lists may count as used.");
+    caveats.warn(*heap.midUpdate + ", so a free block on its way between lists may count as used.",
+                 Warning::Kind::HeapInUpdate);
   }
   return caveats;
 }

@@ -1,5 +1,7 @@
 #include "graph/pointer_decoder.hpp"
 
+#include "heap/slot_map.hpp"
+
 namespace memwalk {
 namespace {
 
@@ -10,36 +12,99 @@ Range placeOf(Bytes bytes) {
 }  // namespace
 
 PointerDecoder::PointerDecoder(const Image& image, const BlockIndex& index)
-    : bounds_(index.bounds()) {
+    : wordBytes_(image.wordBytes()),
+      filter_(wordFilters(wordBytes_).back()),
+      bounds_(index.bounds()) {
+  std::vector<Range> withSlots;
   for (const Span& span : index.spans()) {
     if (!span.encoding) continue;
     const PointerEncoding& encoding = *span.encoding;
-    for (const Extent& extent : image.extentsIn(span.blocks.range()))
-      stretches_.push_back({placeOf(extent.bytes(span.blocks.range())), encoding});
-    if (!encoding.base && encoding.shift == 0 && encoding.wordBytes == image.wordBytes() &&
-        std::count(everywhere_.begin(), everywhere_.end(), encoding) == 0) {
+    const Range range = span.blocks.range();
+    for (const Extent& extent : image.extentsIn(range)) {
+      stretches_.push_back({placeOf(extent.bytes(range)), extent.range.clippedTo(range).start,
+                            encoding, span.slots.get()});
+    }
+    if (span.slots) {
+      withSlots.push_back(range);
+    } else if (!encoding.base && encoding.shift == 0 && encoding.wordBytes == wordBytes_ &&
+               std::count(everywhere_.begin(), everywhere_.end(), encoding) == 0) {
       everywhere_.push_back(encoding);
     }
   }
+  withSlots_ = RangeSet(std::move(withSlots));
   sortByAddress(stretches_);
 }
 
-size_t PointerDecoder::append(std::span<const Bytes> pieces, std::vector<Address>& words,
-                              size_t count) const {
-  const auto decode = [&](Bytes piece, const PointerEncoding& encoding) {
-    words.resize(std::max(words.size(), count + piece.size() / encoding.wordBytes));
-    forEachWord(piece, encoding.wordBytes, [&](size_t /*offset*/, uint64_t word) {
-      words[count] = encoding.decode(word);
-      const bool isNull = (word & ~encoding.tagMask) == 0;
-      count += !isNull && bounds_.contains(words[count]) ? 1 : 0;
-    });
-  };
-  for (const Bytes piece : pieces) {
-    for (const PointerEncoding& encoding : everywhere_) decode(piece, encoding);
-    for (const Stretch& stretch : overlapping(stretches_, placeOf(piece)))
-      decode(piece, stretch.encoding);
+const PointerDecoder::Stretch* PointerDecoder::findStretchWithSlots(Range place) {
+  if (recent_ != nullptr && recent_->range.contains(place)) return recent_;
+  const Stretch* stretch = containing(stretches_, place.start);
+  if (stretch == nullptr || stretch->slots == nullptr || !stretch->range.contains(place))
+    return nullptr;
+  return recent_ = stretch;
+}
+
+void PointerDecoder::add(Address word, const std::byte* place) {
+  words_.push_back(word);
+  places_.push_back(place);
+}
+
+// The filter keeps the order of the words, so one more pass finds their places.
+void PointerDecoder::addPlain(Bytes piece) {
+  plain_.resize(std::max(plain_.size(), piece.size() / wordBytes_ + kFilterOverrun));
+  size_t count = 0;
+  filter_({&piece, 1}, bounds_, plain_.data(), &count);
+  for (size_t next = 0, at = 0; next < count; ++next, at += wordBytes_) {
+    while (at + wordBytes_ <= piece.size() &&
+           loadWord(&piece[at], wordBytes_) != plain_[next].value)
+      at += wordBytes_;
+    add(plain_[next], at + wordBytes_ <= piece.size() ? &piece[at] : nullptr);
   }
-  return count;
+}
+
+void PointerDecoder::addDecoded(Bytes piece, const PointerEncoding& encoding) {
+  forEachWord(piece, encoding.wordBytes, [&](size_t /*offset*/, uint64_t word) {
+    const Address address = encoding.decode(word);
+    if ((word & ~encoding.tagMask) != 0 && bounds_.contains(address)) add(address, nullptr);
+  });
+}
+
+void PointerDecoder::addSlots(Bytes piece, const Stretch& stretch) {
+  const Address start = stretch.start + (placeOf(piece).start - stretch.range.start);
+  const PointerEncoding& encoding = stretch.encoding;
+  stretch.slots->forEach(Range::sized(start, piece.size()), [&](Address slot, SlotMap::Kind kind) {
+    const std::byte* const place = &piece[slot - start];
+    const uint64_t left = piece.size() - (slot - start);
+    if (kind != SlotMap::kNative && left >= encoding.wordBytes) {
+      const uint64_t word = loadWord(place, encoding.wordBytes);
+      if (word != 0 && bounds_.contains(encoding.decode(word))) add(encoding.decode(word), place);
+    }
+    if (kind != SlotMap::kReference && left >= wordBytes_) {
+      const Address word{loadWord(place, wordBytes_)};
+      if (bounds_.contains(word) &&
+          (kind == SlotMap::kUnknown || !withSlots_.overlaps(Range::sized(word, 1))))
+        add(word, place);
+    }
+  });
+}
+
+std::span<const Address> PointerDecoder::filter(std::span<const Bytes> pieces,
+                                                std::span<size_t> ends) {
+  words_.clear();
+  places_.clear();
+  for (const Bytes piece : pieces) prefetchLine(piece.data());
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const Bytes piece = pieces[i];
+    if (const Stretch* exact = findStretchWithSlots(placeOf(piece))) {
+      addSlots(piece, *exact);
+    } else {
+      addPlain(piece);
+      for (const PointerEncoding& encoding : everywhere_) addDecoded(piece, encoding);
+      for (const Stretch& stretch : overlapping(stretches_, placeOf(piece)))
+        addDecoded(piece, stretch.encoding);
+    }
+    ends[i] = words_.size();
+  }
+  return words_;
 }
 
 }  // namespace memwalk

@@ -6,7 +6,6 @@
 #include "base/parallel.hpp"
 #include "base/progress.hpp"
 #include "graph/interior_offsets.hpp"
-#include "graph/interior_pointers.hpp"
 #include "graph/link_scanner.hpp"
 #include "graph/quick_marker.hpp"
 #include "graph/regular_offsets.hpp"
@@ -104,6 +103,8 @@ template <Mark Given>
 [[gnu::flatten]] void spread(std::span<Pointer> pointers, Marks& marks, Scanner& scanner) {
   for (const Pointer& pointer : marks.keepUndecided(pointers)) {
     if (marks.get(pointer.block) == Given || !pointer.isInBlock()) continue;
+    // A collector's object is kept or is garbage, and is never lost.
+    if (Given == Mark::Possible && pointer.span->traits.collected) continue;
     marks.set(pointer.block, Given);
     scanner.pushBlockOf(pointer);
   }
@@ -131,44 +132,47 @@ LeakKind kindOf(Mark mark) {
 
 class LeakScan {
  public:
-  LeakScan(const Target& target, const BlockIndex& index, const AllocationStacks* stacks)
-      : target_(target),
-        stacks_(stacks),
-        image_(*target.image),
+  LeakScan(const BlockIndex& index, const EdgeRule& rule)
+      : rule_(rule),
+        image_(*rule.target().image),
         index_(index),
         marks_(index.size()),
         offsets_(index.size()),
         scanner_(image_, index) {}
 
-  // These come first, so that the search from the roots stops at them.
-  void setAside(const std::vector<Address>& intentional) {
-    for (const Address address : intentional) {
-      if (const std::optional<Block> block = index_.find(address))
-        marks_.set(block->number, Mark::Intentional);
-    }
-  }
-
   void markReachable(const Roots& roots) {
-    for (const BlockNumber block : roots.endedTls) marks_.set(block, Mark::Reachable);
-    markFromThreads(roots);
-    scanner_.push(Bytes(roots.inKernel));
-    for (const Address address : roots.blocks) keep(address);
-    for (const Block& block : roots.lenders) keep(block);
-    for (const Span& span : index_.spans()) {
-      if (span.traits.root) span.blocks.forEachBlock([&](Range block) { keep(block.start); });
+    // These are marked first, so that the search stops at them.
+    std::vector<Address> stops;
+    const auto stopAt = [&](const Block& block, Mark mark) {
+      marks_.set(block.number, mark);
+      stops.push_back(block.range.start);
+    };
+    forEachIntentional(roots, [&](const Block& block) { stopAt(block, Mark::Intentional); });
+    for (const BlockNumber block : roots.endedTls) stopAt(index_[block], Mark::Reachable);
+
+    Scanner threads(image_, index_);
+    for (const Root& root : roots.list) {
+      if (root.isOfThread()) markFromThread(root, threads);
     }
-    pushRoots(roots.data, scanner_);
+    for (const Root& root : roots.list) {
+      if (root.isOfThread() || root.kind == Root::Kind::Intentional) continue;
+      BlockIndex::Cursor cursor(index_);
+      for (const BlockNumber block : root.blocks) keep(cursor.seek(block));
+      push(root, scanner_);
+    }
+    for (const OwnedBlocks& owned : roots.owned) {
+      BlockIndex::Cursor cursor(index_);
+      for (const BlockNumber block : owned.inZone) keep(cursor.seek(block));
+    }
     if (index_.table().depths() == 1) {
-      for (const QuickMarker::Run run : floodQuickly(roots)) marks_.makeReachable(run);
+      for (const QuickMarker::Run run : floodQuickly(stops)) marks_.makeReachable(run);
     } else {
       floodByFullRules();
     }
   }
 
-  void markIntentional(const std::vector<Address>& intentional) {
-    for (const Address address : intentional) {
-      if (const std::optional<Block> block = index_.find(address)) scanner_.push(*block);
-    }
+  void markIntentional(const Roots& roots) {
+    forEachIntentional(roots, [&](const Block& block) { scanner_.push(block); });
     flood(spread<Mark::Intentional>);
   }
 
@@ -195,7 +199,7 @@ class LeakScan {
       marks_.set(block, Mark::Leader);
       scanner_.push(cursor.seek(block));
       while (!scanner_.pending().empty())
-        spreadIndirect(withinRequests(scanner_.scanBatch()), marks_, scanner_, block);
+        spreadIndirect(withoutStale(scanner_.scanBatch()), marks_, scanner_, block);
     });
   }
 
@@ -205,13 +209,15 @@ class LeakScan {
     if (!regular_.emplace(findRegularOffsets()).decide()) return regular_.reset();
     BlockIndex::Cursor cursor(index_);
     marks_.forEachUnkept([&](BlockNumber number, Mark mark) {
-      if (mark != Mark::Possible) return;
+      if (mark != Mark::Possible && mark != Mark::Garbage) return;
       marks_.set(number, offsets_.hasAny(number) ? Mark::Touched : Mark::Unreached);
       const Block block = cursor.seek(number);
-      if (regular_->holds(block.bytes, offsets_.lowest(number))) keep(block);
+      if (!block.traits.collected && regular_->holds(block.bytes, offsets_.lowest(number)))
+        keep(block);
     });
     floodByFullRules();
     markPossible();
+    markGarbage();
     groupLost();
   }
 
@@ -222,7 +228,7 @@ class LeakScan {
       if (mark == Mark::Leader) leaders.push_back(block);
       if (mark == Mark::Leader || mark == Mark::Indirect) marks_.set(block, Mark::Unreached);
     });
-    heldUnseen_ = chooseHeldUnseen(leaders, target_, index_, roots, stacks_);
+    heldUnseen_ = chooseHeldUnseen(leaders, rule_.target(), index_, roots, rule_.stacks());
     std::ranges::sort(heldUnseen_);
     for (const BlockNumber block : heldUnseen_) marks_.touch(block);
     markPossible();
@@ -245,12 +251,11 @@ class LeakScan {
   }
 
  private:
-  std::span<Pointer> withinRequests(std::span<Pointer> pointers) {
-    if (stacks_ == nullptr) return pointers;
+  std::span<Pointer> withoutStale(std::span<Pointer> pointers) {
+    if (rule_.stacks() == nullptr) return pointers;
     return {pointers.begin(),
             std::remove_if(pointers.begin(), pointers.end(), [&](const Pointer& pointer) {
-              return marks_.get(pointer.block) != Mark::Reachable &&
-                     isPastRequest(pointer, stacks_);
+              return marks_.get(pointer.block) != Mark::Reachable && rule_.isStale(pointer);
             })};
   }
 
@@ -258,7 +263,7 @@ class LeakScan {
   void reach(std::span<Pointer> pointers, Scanner& scanner) {
     for (const Pointer& pointer : spreadReachable(pointers, marks_, scanner)) {
       if (marks_.get(pointer.block) == Mark::Reachable || !pointer.isInBlock()) continue;
-      if (isUsualInteriorPointer(pointer, target_, stacks_) || isAtRegularOffset(pointer)) {
+      if (rule_.holds(pointer) || isAtRegularOffset(pointer)) {
         marks_.set(pointer.block, Mark::Reachable);
         scanner.pushBlockOf(pointer);
       } else if (marks_.get(pointer.block) == Mark::Touched ||
@@ -270,7 +275,7 @@ class LeakScan {
   }
 
   bool isAtRegularOffset(const Pointer& pointer) const {
-    if (!regular_) return false;
+    if (!regular_ || pointer.span->traits.collected) return false;
     const Range block = pointer.span->blocks.blockAt(pointer.address);
     return regular_->holds(Block::of(*pointer.span, pointer.block, block).bytes,
                            pointer.address - block.start);
@@ -279,7 +284,7 @@ class LeakScan {
   // The nodes of a list are held by each other.
   void notePointersAmongPossible(InteriorOffsets& offsets) {
     LinkScanner scanner(image_, index_, [&](std::span<const Link> links) {
-      for (const auto& [source, pointer] : links) {
+      for (const auto& [source, pointer, offset] : links) {
         if (pointer.block != source && marks_.get(pointer.block) == Mark::Possible &&
             !pointer.holdsBlock())
           offsets.note(pointer);
@@ -306,7 +311,6 @@ class LeakScan {
     return regular;
   }
 
-  void keep(Address address) { keep(index_.find(address)); }
   void keep(const std::optional<Block>& block) {
     if (!block || marks_.get(block->number) >= Mark::Intentional) return;
     marks_.set(block->number, Mark::Reachable);
@@ -329,47 +333,34 @@ class LeakScan {
     flood(spread<Given>);
   }
 
-  void pushRoots(const RangeSet& ranges, Scanner& scanner) const {
-    for (Range range : ranges) {
+  template <class Visit>
+  void forEachIntentional(const Roots& roots, Visit visit) const {
+    for (const Root& root : roots.list) {
+      if (root.kind != Root::Kind::Intentional) continue;
+      BlockIndex::Cursor cursor(index_);
+      for (const BlockNumber block : root.blocks) visit(cursor.seek(block));
+    }
+  }
+
+  void push(const Root& root, Scanner& scanner) const {
+    scanner.push(Bytes(root.words));
+    for (Range range : root.memory) {
       range.start = range.start.alignedUp(image_.wordBytes());
       if (!range.empty()) scanner.push(range);
     }
   }
 
-  bool isFromOutsideCall(const Pointer& pointer, Address callSite) const {
-    const auto allocation =
-        findAllocation(stacks_, *pointer.span, pointer.span->blocks.blockAt(pointer.address).start);
-    return allocation && stacks_->isKnownToLack(allocation->stack, callSite);
-  }
-
-  // malloc leaves pointers to chunk headers all over stacks and registers. They look like pointers
-  // to the last word of the block before, and must not make a lost block possibly lost.
-  void markFromThreads(const Roots& roots) {
-    Scanner threads(image_, index_);
-    threads.push(Bytes(roots.registers));
-    std::vector<Range> arrays;
-    for (const PlainArray& array : roots.plainArrays) arrays.push_back(array.range);
-    pushRoots(roots.stacks - RangeSet(std::move(arrays)), threads);
-    followFromThreads(threads, {});
-    for (const PlainArray& array : roots.plainArrays) {
-      pushRoots(RangeSet({array.range}), threads);
-      followFromThreads(threads, array.callSite);
-    }
-  }
-
-  // With a `callSite`, a block counts only if it may have been allocated during that call.
-  void followFromThreads(Scanner& threads, Address callSite) {
+  // The rule is stricter with these roots, so their words do not go through the common search.
+  void markFromThread(const Root& root, Scanner& threads) {
+    push(root, threads);
     while (!threads.pending().empty()) {
-      const std::span<Pointer> pointers = withinRequests(threads.scanBatch());
-      // A collector honours any pointer into an object from here, however it is configured.
-      for (const Pointer& pointer : pointers) {
-        if (pointer.span->traits.collected && pointer.isInBlock()) keep(pointer.address);
-      }
+      const std::span<Pointer> pointers = threads.scanBatch();
       const auto end =
-          std::remove_if(pointers.begin(), pointers.end(), [&](const Pointer& pointer) {
-            return pointer.mayBeNextHeader(image_.wordBytes()) ||
-                   (callSite && isFromOutsideCall(pointer, callSite));
-          });
+          std::remove_if(pointers.begin(), pointers.end(),
+                         [&](const Pointer& pointer) { return rule_.isStale(pointer, root); });
+      for (const Pointer& pointer : std::span(pointers.begin(), end)) {
+        if (EdgeRule::alwaysHolds(pointer, root)) keep(index_.find(pointer.address));
+      }
       reach({pointers.begin(), end}, scanner_);
     }
   }
@@ -394,7 +385,7 @@ class LeakScan {
   template <class Spread>
   void flood(Spread mark) {
     scanOnEveryCore([&](Scanner& scanner) {
-      return [&] { mark(withinRequests(scanner.scanBatch()), marks_, scanner); };
+      return [&] { mark(withoutStale(scanner.scanBatch()), marks_, scanner); };
     });
   }
 
@@ -405,23 +396,18 @@ class LeakScan {
   }
 
   // Returns the blocks that are reached and not yet marked so.
-  std::vector<QuickMarker::Run> floodQuickly(const Roots& roots) {
+  std::vector<QuickMarker::Run> floodQuickly(const std::vector<Address>& stops) {
     QuickMarker marker(image_, index_);
-    for (const Address address : roots.intentional) {
-      if (const std::optional<Block> block = index_.find(address))
-        marker.stopAt(block->range.start);
-    }
-    for (const BlockNumber block : roots.endedTls) marker.stopAt(index_[block].range.start);
+    for (const Address start : stops) marker.stopAt(start);
     scanOnEveryCore([&](Scanner& scanner) {
       return [&, quick = QuickMarker::Worker(marker, scanner)]() mutable {
-        reach(withinRequests(scanner.resolve(quick.mark(scanner.filterBatch()))), scanner);
+        reach(withoutStale(scanner.resolve(quick.mark(scanner.filterBatch()))), scanner);
       };
     });
     return marker.reached();
   }
 
-  const Target& target_;
-  const AllocationStacks* stacks_;
+  const EdgeRule& rule_;
   const Image& image_;
   const BlockIndex& index_;
   Marks marks_;
@@ -433,20 +419,23 @@ class LeakScan {
 
 }  // namespace
 
-std::vector<Leak> findLeaks(const Target& target, const BlockIndex& index, const Roots& roots,
-                            const AllocationStacks* stacks) {
+std::vector<Leak> findLeaks(const BlockIndex& index, const Roots& roots, const EdgeRule& rule) {
   if (index.size() == 0) return {};
   Progress::begin("following pointers");
-  LeakScan scan(target, index, stacks);
-  scan.setAside(roots.intentional);
+  LeakScan scan(index, rule);
   scan.markReachable(roots);
-  scan.markIntentional(roots.intentional);
+  scan.markIntentional(roots);
   scan.markPossible();
   scan.markGarbage();
   scan.groupLost();
   scan.keepRegularGroups();
   if (roots.unseen.count() != 0) scan.allowForUnseenPointers(roots);
   return scan.leaks();
+}
+
+LeakKind Reachability::kindOf(BlockNumber block) const {
+  const auto found = std::ranges::lower_bound(leaks, block, {}, &Leak::block);
+  return found != leaks.end() && found->block == block ? found->kind : LeakKind::Reachable;
 }
 
 }  // namespace memwalk

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "graph/edge_rule.hpp"
 #include "graph/roots.hpp"
-#include "stacks/allocation_stacks.hpp"
 
 namespace memwalk {
 
@@ -24,13 +24,22 @@ struct Leak {
   bool isHead = false;
   // It is possibly lost, not definitely, only because of pointers that could not be read.
   bool mayBeHeldUnseen = false;
+  // It is an object whose reference count is more than all the pointers to it explain.
+  bool hasLeakedReference = false;
   // Of a possibly lost block: where all the pointers into its middle point, or 0.
   uint16_t offset = 0;
 };
 
 // Scans conservatively: any aligned word with the right value is a pointer. Gives each block that
-// is not still reachable, by number. With `stacks`, a block ends where its request did.
-std::vector<Leak> findLeaks(const Target& target, const BlockIndex& index, const Roots& roots,
-                            const AllocationStacks* stacks = nullptr);
+// is not still reachable, by number.
+std::vector<Leak> findLeaks(const BlockIndex& index, const Roots& roots, const EdgeRule& rule);
+
+// The verdict on every block.
+struct Reachability {
+  std::vector<Leak> leaks;  // those that are not still reachable, by number
+  Caveats caveats;          // what the search could not see
+
+  LeakKind kindOf(BlockNumber block) const;
+};
 
 }  // namespace memwalk

@@ -4,9 +4,10 @@
 
 #include <map>
 
+#include "debuginfo/module.hpp"
 #include "graph/kept_blocks.hpp"
 #include "graph/live_frames.hpp"
-#include "symbols/module.hpp"
+#include "target/annotations.hpp"
 #include "target/elf_view.hpp"
 #include "target/module_files.hpp"
 #include "target/thread_stacks.hpp"
@@ -45,14 +46,14 @@ void addLoaderBlocks(const Target& target, std::vector<Address>& blocks) {
   }
 }
 
-void addLenders(const Heap& heap, uint32_t zone, std::vector<Block>& lenders) {
+// The blocks that an allocator has made its own heap of.
+void addLenders(const Heap& heap, uint32_t zone, std::vector<BlockNumber>& lenders) {
   for (const Address anchor : heap.zones[zone].anchors) {
     for (uint32_t depth = 0; depth < heap.index.table().depths(); ++depth) {
       const Span* span = heap.index.table().find(anchor, depth);
       if (span == nullptr || !span->blocks.isCovered(anchor)) continue;
       if (span->zone == zone) break;
-      lenders.push_back(
-          Block::of(*span, span->blocks.numberAt(anchor), span->blocks.blockAt(anchor)));
+      lenders.push_back(span->blocks.numberAt(anchor));
     }
   }
 }
@@ -91,9 +92,10 @@ void addEndedTls(Address table, const Image& image, const BlockIndex& index,
 
 // The first thread's frames end below the arguments and the environment. Its TLS is not on its
 // stack, and the program's own part of that is next to the thread pointer.
-void addEndedFirstThread(const Target& target, Address threadPointer, std::vector<Range>& dead) {
+void addEndedFirstThread(const Program& program, Address threadPointer, std::vector<Range>& dead) {
+  const Target& target = program.target;
   const Region* stack = target.regionAt(target.initialStack);
-  for (const Module& module : findModules(target, *target.image)) {
+  for (const Module& module : program.modules) {
     // A static program's TLS has libc's variables too.
     const std::optional<Range> tls = module.isMain ? module.segment(PT_TLS) : std::nullopt;
     if (tls && module.segment(PT_INTERP) && !target.arch->tls.isAbove)
@@ -105,85 +107,235 @@ void addEndedFirstThread(const Target& target, Address threadPointer, std::vecto
 }
 
 // Where threads have kept pointers that they cannot use any more, and where they still can.
-struct StackParts {
-  std::vector<Range> live;
+struct ThreadMemory {
+  struct LiveStack {
+    pid_t thread;
+    Range range;
+    std::vector<PlainArray> plainArrays;
+  };
+  std::vector<LiveStack> live;
   std::vector<Range> dead;
+  std::vector<std::byte> registers;
+  std::vector<Address> blocks;  // in use whatever points at them
+  std::vector<BlockNumber> endedTls;
 };
 
-void addEndedThread(const ThreadStack& stack, const Target& target, const Heap& heap,
-                    StackParts& parts, Roots& roots) {
+void addEndedThread(const ThreadStack& stack, const Program& program, const Heap& heap,
+                    ThreadMemory& parts) {
+  const Target& target = program.target;
   const Image& image = *target.image;
   if (stack.threadPointer) {
     addEndedTls(image.pointer(stack.threadPointer + target.arch->tls.blockTable), image, heap.index,
-                roots.endedTls);
+                parts.endedTls);
   }
   if (stack.state == ThreadStack::State::Cached) return parts.dead.push_back(stack.range);
   if (stack.range.empty() && stack.threadPointer)
-    return addEndedFirstThread(target, stack.threadPointer, parts.dead);
+    return addEndedFirstThread(program, stack.threadPointer, parts.dead);
   parts.dead.push_back(stack.range.clippedTo({{}, stack.descriptor}));
   if (target.arch->tls.isAbove && stack.threadPointer)
     parts.dead.push_back({stack.threadPointer + 2 * image.wordBytes(), stack.range.end});
 }
 
-StackParts addThreads(const Target& target, const Heap& heap, Roots& roots) {
-  StackParts parts;
+// A thread that has asked for a leak check has none of the program's frames below `liveStack`.
+ThreadMemory findThreadMemory(const Program& program, const Heap& heap, Unwinder& unwinder,
+                              Address liveStack) {
+  const Target& target = program.target;
+  ThreadMemory parts;
   std::map<const Thread*, Range> ownStacks;
   for (const ThreadStack& stack : findThreadStacks(target, *target.image)) {
     // The thread's table of TLS blocks: glibc points into it, and keeps it with a cached stack.
     if (stack.threadPointer)
-      roots.blocks.push_back(
+      parts.blocks.push_back(
           target.image->pointer(stack.threadPointer + target.arch->tls.blockTable));
     if (isOfUncopiedThread(stack, target)) continue;  // any part of its stack may be live
     // A thread that a fork left behind looks as if it had exited, and its stack is live.
     if (stack.state == ThreadStack::State::Cached ||
         (stack.state == ThreadStack::State::Exited && !target.missingThreads)) {
-      addEndedThread(stack, target, heap, parts, roots);
+      addEndedThread(stack, program, heap, parts);
     } else if (stack.thread != nullptr && stack.range.contains(stack.thread->stackPointer())) {
       // Otherwise it is on a signal or coroutine stack, and any part of its own may be live.
       ownStacks[stack.thread] = stack.range;
     }
   }
-  std::ranges::sort(roots.endedTls);
+  std::ranges::sort(parts.endedTls);
 
-  LiveFrames frames(target, heap.index);
+  LiveFrames frames(program, heap.index, unwinder);
   for (const Thread& thread : target.threads) {
     const Range stack = ownStacks[&thread];
-    const LiveFrames::Words words = frames.of(thread, stack);
-    std::ranges::copy(words.registers, std::back_inserter(roots.registers));
-    roots.blocks.push_back(thread.stackPointer());
-    roots.blocks.push_back(thread.threadPointer());
+    LiveFrames::Words words = frames.of(thread, stack);
+    if (stack.contains(liveStack)) words.lowest = liveStack;
+    std::ranges::copy(words.registers, std::back_inserter(parts.registers));
+    parts.blocks.push_back(thread.stackPointer());
+    parts.blocks.push_back(thread.threadPointer());
     if (stack.empty()) continue;
     // What it waits on may be in the middle of a block that only the skipped frames point to.
     if (words.lowest > thread.stackPointer() && !thread.isExiting())
-      roots.blocks.push_back({thread.syscallArguments().front()});
-    parts.live.push_back({words.lowest, stack.end});
+      parts.blocks.push_back({thread.syscallArguments().front()});
+    parts.live.push_back({thread.id(), {words.lowest, stack.end}, words.plainArrays});
     parts.dead.push_back({stack.start, words.lowest});
-    std::ranges::copy(words.plainArrays, std::back_inserter(roots.plainArrays));
   }
   return parts;
 }
 
+RangeSet within(const RangeSet& memory, const RangeSet& bounds) {
+  std::vector<Range> parts;
+  for (const Range bound : bounds) {
+    for (const Range range : memory.near(bound)) parts.push_back(range.clippedTo(bound));
+  }
+  return RangeSet(std::move(parts));
+}
+
+// Divides `memory` among the stacks, the modules, the runtimes' heaps and the other mappings.
+void addMemory(const Program& program, const ThreadMemory& threads,
+               std::span<const RuntimeHeap> runtimeHeaps, std::span<const RuntimeArea> areas,
+               RangeSet memory, std::vector<Root>& roots) {
+  const auto removeListed = [&] {
+    std::vector<Range> listed;
+    for (const Root& root : roots)
+      listed.insert(listed.end(), root.memory.begin(), root.memory.end());
+    memory = memory - RangeSet(std::move(listed));
+  };
+  for (const auto& [thread, range, arrays] : threads.live) {
+    RangeSet stack = within(memory, RangeSet({range}));
+    for (const auto& [array, callSite] : arrays) {
+      roots.push_back({.kind = Root::Kind::Stack,
+                       .thread = thread,
+                       .callSite = callSite,
+                       .memory = RangeSet({array})});
+      stack = stack - RangeSet({array});
+    }
+    roots.push_back({.kind = Root::Kind::Stack, .thread = thread, .memory = std::move(stack)});
+  }
+  removeListed();
+  for (const Module& module : program.modules) {
+    // Not all of its range: node maps its code a second time, terabytes away.
+    std::vector<Range> mapped;
+    for (const Region* region : module.regions) mapped.push_back(region->range);
+    roots.push_back({.kind = Root::Kind::Data,
+                     .name = std::string(module.name()),
+                     .module = &module,
+                     .memory = within(memory, module.data() | RangeSet(std::move(mapped)))});
+  }
+  removeListed();
+  for (const auto& [runtime, ranges] : runtimeHeaps) {
+    roots.push_back({.kind = Root::Kind::Mapping,
+                     .name = std::string(heapNameOf(runtime)),
+                     .memory = within(memory, ranges)});
+    removeListed();
+  }
+  for (const RuntimeArea& area : areas) {
+    roots.push_back(
+        {.kind = Root::Kind::Mapping, .name = area.name, .memory = within(memory, area.memory)});
+    removeListed();
+  }
+  std::map<std::string, std::vector<Range>> byName;
+  for (const Region& region : program.target.regions) {
+    for (const Range range : memory.near(region.range))
+      byName[region.name.empty() ? "anonymous memory" : region.name].push_back(
+          range.clippedTo(region.range));
+  }
+  for (auto& [name, ranges] : byName)
+    roots.push_back(
+        {.kind = Root::Kind::Mapping, .name = name, .memory = RangeSet(std::move(ranges))});
+}
+
+// A root for `blocks`, and for those that `addresses` lie in.
+Root holdBlocks(Root::Kind kind, std::vector<BlockNumber> blocks,
+                const std::vector<Address>& addresses, const BlockIndex& index) {
+  for (const Address address : addresses) {
+    if (const std::optional<Block> block = index.find(address)) blocks.push_back(block->number);
+  }
+  std::ranges::sort(blocks);
+  blocks.erase(std::unique(blocks.begin(), blocks.end()), blocks.end());
+  return {.kind = kind, .blocks = std::move(blocks)};
+}
+
+Root findLibraryBlocks(const Target& target, const Heap& heap, const ThreadMemory& threads) {
+  std::vector<BlockNumber> blocks = threads.endedTls;
+  for (uint32_t zone = 0; zone < heap.zones.size(); ++zone) addLenders(heap, zone, blocks);
+  std::vector<Address> addresses = threads.blocks;
+  std::ranges::copy_if(heap.heldBlocks, std::back_inserter(addresses), [&](Address block) {
+    return heap.index.spanOfBlockStartingAt(block) != nullptr;
+  });
+  addLoaderBlocks(target, addresses);
+  return holdBlocks(Root::Kind::Library, std::move(blocks), addresses, heap.index);
+}
+
+Root findUncollectableBlocks(const BlockIndex& index) {
+  Root root{Root::Kind::Uncollectable};
+  for (const Span& span : index.spans()) {
+    if (span.traits.root)
+      span.blocks.forEachBlock(
+          [&](Range block) { root.blocks.push_back(span.blocks.numberAt(block.start)); });
+  }
+  return root;
+}
+
+// With a malloc that has no headers, one range may lie in several blocks.
+void addBlocksAround(Range range, const Heap& heap, std::vector<BlockNumber>& blocks) {
+  for (Address next = range.start; next < range.end;) {
+    const Span* span = heap.index.table().find(next);
+    if (span == nullptr || heap.zones[span->zone].owner || !span->blocks.isCovered(next)) return;
+    blocks.push_back(span->blocks.numberAt(next));
+    const Address end = span->blocks.blockAt(next).end;
+    if (end <= std::exchange(next, end)) return;
+  }
+}
+
+std::vector<OwnedBlocks> findOwnedBlocks(const Heap& heap) {
+  const auto numbersOf = [&](const std::vector<Address>& addresses) {
+    return holdBlocks(Root::Kind::Library, {}, addresses, heap.index).blocks;
+  };
+  std::vector<OwnedBlocks> owned;
+  for (const BlockOwner& owner : heap.owners)
+    owned.push_back({&owner, numbersOf(owner.records), {}, numbersOf(owner.parts)});
+  if (owned.empty()) return owned;
+  for (const Zone& zone : heap.zones) {
+    if (!zone.owner || zone.depth == 0) continue;
+    for (const Range range : zone.memory) addBlocksAround(range, heap, owned[*zone.owner].inZone);
+  }
+  for (const Span& span : heap.index.spans()) {
+    const std::optional<uint32_t> owner = heap.zones[span.zone].owner;
+    const std::span<const BlockMap::Cell> cells = span.blocks.cells();
+    for (BlockNumber block = cells.front().blocksBefore; owner && block < cells.back().blocksBefore;
+         ++block)
+      owned[*owner].inZone.push_back(block);
+  }
+  return owned;
+}
+
 }  // namespace
 
-Roots findRoots(const Target& target, const Heap& heap) {
-  const Image& image = *target.image;
-  Roots roots;
-  roots.intentional = findKeptBlocks(target, roots.caveats);
-  for (const Address block : heap.heldBlocks) {
-    const std::optional<Block> found = heap.index.find(block);
-    if (found && found->range.start == block) roots.blocks.push_back(block);
+Roots findRoots(const Program& program, const Heap& heap, Unwinder& unwinder,
+                std::span<const RuntimeHeap> runtimeHeaps) {
+  const Target& target = program.target;
+  const Annotations annotations = readAnnotations(target);
+  const ThreadMemory threads = findThreadMemory(program, heap, unwinder, annotations.liveStack);
+  Roots roots{.owned = findOwnedBlocks(heap),
+              .endedTls = threads.endedTls,
+              .unseen = UnseenPointers::of(target),
+              .sleepersDeadFrames = findSleepersDeadFrames(target)};
+  addMemory(
+      program, threads, runtimeHeaps, heap.areas,
+      target.image->written() - fileConstants(target) - heap.claimed() - RangeSet(threads.dead),
+      roots.list);
+  roots.list.push_back({.kind = Root::Kind::Registers, .words = threads.registers});
+  roots.list.push_back({.kind = Root::Kind::Kernel, .words = wordsInKernel(target)});
+  roots.list.push_back(findLibraryBlocks(target, heap, threads));
+  roots.list.push_back(findUncollectableBlocks(heap.index));
+  std::vector<Address> kept = findKeptBlocks(target, roots.caveats);
+  kept.insert(kept.end(), annotations.ignored.begin(), annotations.ignored.end());
+  roots.list.push_back(holdBlocks(Root::Kind::Intentional, {}, kept, heap.index));
+  if (!annotations.rootRegions.empty()) {
+    roots.list.push_back({.kind = Root::Kind::Mapping,
+                          .name = "root region",
+                          .memory = target.image->written() & RangeSet(annotations.rootRegions)});
   }
-  addLoaderBlocks(target, roots.blocks);
-  for (uint32_t zone = 0; zone < heap.zones.size(); ++zone) addLenders(heap, zone, roots.lenders);
-  roots.inKernel = wordsInKernel(target);
-  roots.unseen = UnseenPointers::of(target);
-  roots.sleepersDeadFrames = findSleepersDeadFrames(target);
-
-  auto [live, dead] = addThreads(target, heap, roots);
-  const RangeSet all =
-      image.written() - fileConstants(target) - heap.claimed() - RangeSet(std::move(dead));
-  roots.stacks = all & RangeSet(std::move(live));
-  roots.data = all - roots.stacks;
+  if (annotations.anyIsMissing) {
+    roots.caveats.incomplete(
+        "Some of what it told LeakSanitizer or Valgrind could not be recorded, for want of memory "
+        "or because a signal handler said it.");
+  }
   return roots;
 }
 

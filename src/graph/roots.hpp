@@ -7,33 +7,65 @@
 
 namespace memwalk {
 
-// A local array of characters or numbers. What the program has not written of it still holds the
-// frames of calls that were over before its function began. So a pointer in it to a block that is
-// older than its function is stale, and only one to a newer block may have been put there on
-// purpose.
-struct PlainArray {
-  Range range;
-  Address callSite;  // from which its function was called
+class Unwinder;
+
+// A place outside the heap where the program may keep pointers.
+struct Root {
+  enum class Kind : uint8_t {
+    Data,           // the variables of the module `name`
+    Mapping,        // any other memory that the program has written, by the mapping's `name`
+    Stack,          // the live part of one
+    Registers,      // of all threads
+    Kernel,         // words that it keeps for the program
+    Library,        // blocks that libc or an allocator uses, and those that serve as stacks
+    Uncollectable,  // blocks that a collector was told never to free
+    Intentional,    // blocks that the program says it keeps on purpose
+  };
+
+  Kind kind;
+  std::string name;
+  const Module* module = nullptr;
+  pid_t thread = 0;
+  // Set if this part of a stack is a PlainArray: the place that its function was called from.
+  Address callSite;
+
+  // What it holds: whatever `memory` and `words` point at, and `blocks`, which are ascending.
+  RangeSet memory;
+  std::vector<std::byte> words;
+  std::vector<BlockNumber> blocks;
+
+  bool isOfThread() const { return kind == Kind::Stack || kind == Kind::Registers; }
 };
 
-// Where the program may keep pointers, outside the heap.
+// The blocks of a BlockOwner.
+struct OwnedBlocks {
+  const BlockOwner* owner;
+  std::vector<BlockNumber> records;
+  // Its zone's blocks and those that they lie in, ascending. These are in use whatever points at
+  // them. The others may be lost, together with their owner.
+  std::vector<BlockNumber> inZone;
+  std::vector<BlockNumber> parts;
+};
+
+// Where every search of the heap starts.
 struct Roots {
-  RangeSet data;    // modules' data, TLS, and every other mapping that it has written
-  RangeSet stacks;  // the live part of each
-  std::vector<PlainArray> plainArrays;  // within those
-  std::vector<std::byte> registers;
-  std::vector<std::byte> inKernel;  // words that it keeps for the program
+  std::vector<Root> list;
+  std::vector<OwnedBlocks> owned;  // in the order of the heap's owners
+  // The TLS of threads that have ended, ascending. glibc keeps these blocks, and so does the
+  // Library root, but what is in them is dead.
+  std::vector<BlockNumber> endedTls;
   UnseenPointers unseen;
   RangeSet sleepersDeadFrames;  // just below each thread that was left asleep
-  // Blocks that are in use whatever points at them: glibc's own, and those that serve as stacks.
-  std::vector<Address> blocks;
-  // The TLS of threads that have ended. glibc keeps these blocks, but what is in them is dead.
-  std::vector<BlockNumber> endedTls;  // ascending
-  std::vector<Block> lenders;         // that an allocator has made its own heap of
-  std::vector<Address> intentional;   // in blocks that the program keeps on purpose
   Caveats caveats;
 };
 
-Roots findRoots(const Target& target, const Heap& heap);
+// The heap of a runtime that is not walked, all of which is a root.
+struct RuntimeHeap {
+  Runtime runtime;
+  RangeSet memory;
+};
+
+Roots findRoots(const Program& program, const Heap& heap, Unwinder& unwinder,
+                std::span<const RuntimeHeap> runtimeHeaps);
 
 }  // namespace memwalk

@@ -55,12 +55,11 @@ std::span<const Bytes> Scanner::takeBatch() {
 
 std::span<const Address> Scanner::filterBatch() {
   const std::span<const Bytes> batch = takeBatch();
-  filter_(batch, bounds_, words_.data(), ends_.data());
   taken_ = batch.size();
-  size_t& words = ends_[taken_ - 1];
   if (decoder_.isNeeded()) [[unlikely]]
-    words = decoder_.append(batch, words_, words);
-  return std::span(words_).first(words);
+    return decoder_.filter(batch, ends_);
+  filter_(batch, bounds_, words_.data(), ends_.data());
+  return std::span(words_).first(ends_[taken_ - 1]);
 }
 
 MEMWALK_HOT std::span<Pointer> Scanner::resolve(std::span<const Address> words) {

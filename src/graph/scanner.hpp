@@ -77,11 +77,10 @@ class Scanner {
   // Its two stages: the words that lie among the blocks, and those of them that point at one.
   std::span<const Address> filterBatch();
   std::span<Pointer> resolve(std::span<const Address> words);
-  // Where the words of each piece ended, in the order that filterBatch took them. Those that had to
-  // be decoded all count with the last.
+  // Where the words of each piece ended, in the order that filterBatch took them.
   std::span<const size_t> pieceEnds() const { return std::span(ends_).first(taken_); }
   std::span<const Bytes> batch() const { return std::span(batch_).first(taken_); }
-  bool decodes() const { return decoder_.isNeeded(); }
+  const PointerDecoder& decoder() const { return decoder_; }
 
  private:
   static constexpr size_t kBatchPieces = 512;

@@ -18,8 +18,8 @@ struct BlockKind {
   auto operator<=>(const BlockKind&) const = default;
 };
 
-// Its leading bits, so that leaked strings of every length are of a few kinds.
-uint64_t sizeClassOf(uint64_t bytes) {
+// Sizes are compared by these, so that leaked strings of every length are of a few kinds.
+uint64_t leadingBitsOf(uint64_t bytes) {
   constexpr uint64_t kClassesInADoubling = 4;
   return roundDown(bytes, std::max<uint64_t>(std::bit_floor(bytes) / kClassesInADoubling, 1));
 }
@@ -29,7 +29,7 @@ BlockKind kindOfBlock(const Block& block, const Target& target, const BlockIndex
   constexpr uint64_t kWordsCompared = 4;
   const Image& image = *target.image;
   const auto allocation = findAllocation(stacks, *block.span, block.range.start);
-  BlockKind kind{.sizeClass = sizeClassOf(block.bytes),
+  BlockKind kind{.sizeClass = leadingBitsOf(block.bytes),
                  .stack = allocation ? allocation->stack : 0};
   for (uint64_t i = 0; i < std::min(kWordsCompared, block.bytes / image.wordBytes()); ++i) {
     const Address word = image.pointer(block.range.start + i * image.wordBytes());

@@ -3,17 +3,12 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
-#include "target/live/calls/blocking_call.hpp"
 
 namespace memwalk {
 namespace {
 
-bool waitsInEpoll(const Thread& thread, const Memory& memory) {
-  constexpr int64_t kGenericEpollPwait = 22;
-  if (&thread.arch() != &nativeArch(thread.arch().wordBytes))
-    return thread.syscall() == kGenericEpollPwait;
-  const std::optional<BlockingCall> call = BlockingCall::of(thread, memory);
-  return call && call->signature.name.starts_with("epoll_");
+bool waitsInEpoll(const Thread& thread) {
+  return std::ranges::count(thread.arch().syscalls.epollWaits, thread.syscall().value_or(-1)) != 0;
 }
 
 }  // namespace
@@ -30,8 +25,7 @@ UnseenPointers UnseenPointers::of(const Target& target) {
   }
   if (std::ranges::count(target.regions, "anon_inode:[io_uring]", &Region::name) != 0)
     unseen.inRings = KernelPointers::kAnyNumber;
-  unseen.inEpoll = std::ranges::any_of(
-      target.threads, [&](const Thread& thread) { return waitsInEpoll(thread, *target.image); });
+  unseen.inEpoll = std::ranges::any_of(target.threads, waitsInEpoll);
   return unseen;
 }
 

@@ -5,11 +5,12 @@
 
 #include "base/address.hpp"
 #include "base/bytes.hpp"
+#include "target/arch.hpp"
 
 namespace memwalk {
 
 // Lock-free containers keep a counter above these, NaN-boxing a type, and arm64 a tag.
-inline constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
+inline constexpr uint64_t kAddressBits = Arch::kAddressMask;
 constexpr bool isTagged(Address word) { return word.value > kAddressBits; }
 constexpr Address withoutTag(Address word) { return {word.value & kAddressBits}; }
 

@@ -32,7 +32,7 @@ void WorkPool::share(std::vector<Bytes>& stack) {
 
   const std::scoped_lock lock(lock_);
   if (large != stack.end()) {
-    const size_t half = roundDown(large->size() / 2, kPageBytes);
+    const size_t half = roundDown(large->size() / 2, 4 * kKiB);
     shared_.push_back(large->subspan(half));
     *large = large->first(half);
   } else {

@@ -2,6 +2,11 @@
 
 namespace memwalk {
 
+void HeapFacts::report(Damage found) {
+  caveats.incomplete(found.describe());
+  damage.add(std::move(found));
+}
+
 RangeSet HeapFacts::bookkeeping() const {
   std::vector<Range> ranges = spare;
   for (const Zone& zone : zones)
@@ -9,11 +14,13 @@ RangeSet HeapFacts::bookkeeping() const {
   return RangeSet(std::move(ranges));
 }
 
-RangeSet HeapFacts::claimed() const {
+RangeSet HeapFacts::owned() const {
   std::vector<Range> ranges;
   for (const Zone& zone : zones)
     ranges.insert(ranges.end(), zone.memory.begin(), zone.memory.end());
-  return (RangeSet(std::move(ranges)) | bookkeeping()) - RangeSet(unread);
+  return RangeSet(std::move(ranges)) | bookkeeping() | RangeSet(unread);
 }
+
+RangeSet HeapFacts::claimed() const { return owned() - RangeSet(unread) - RangeSet(frames); }
 
 }  // namespace memwalk

@@ -4,8 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "debuginfo/program.hpp"
 #include "heap/block_index.hpp"
-#include "heap/site.hpp"
+#include "heap/block_owner.hpp"
+#include "heap/damage.hpp"
 #include "heap/zone.hpp"
 #include "target/target.hpp"
 
@@ -18,30 +20,46 @@ struct WalkOptions {
   std::vector<std::shared_ptr<const Plugin>> plugins;
 };
 
+// Memory outside any zone that a runtime's records account for, such as the JVM's code cache.
+struct RuntimeArea {
+  std::string name;
+  std::string_view kind;  // as Owner::kind
+  RangeSet memory;
+};
+
 // What a walk finds, besides the used blocks. Allocators append to it in turn.
 struct HeapFacts {
   std::vector<Zone> zones;
+  std::vector<BlockOwner> owners;
   std::vector<FreeBlock> freeBlocks;
   // Parts of zones that could not be walked. Any word there may be a live pointer.
   std::vector<Range> unread;
-  // Bookkeeping that no zone is left to own.
+  // The live parts of stacks that lie in zones, as goroutines' do. They are roots.
+  std::vector<Range> frames;
+  // Allocator bookkeeping that belongs to no single zone.
   std::vector<Range> spare;
+  std::vector<RuntimeArea> areas;  // unlike bookkeeping, they are scanned as roots
   // Used blocks that the allocator needs itself, or is in the act of handing over.
   std::vector<Address> heldBlocks;
-  // With listFreeBlocks: what the walk needs that lies inside a block, used or free. A snapshot
-  // keeps it even in MADV_DONTDUMP memory.
+  // Filled only with listFreeBlocks: bytes inside used or free blocks that the walk itself reads. A
+  // snapshot keeps them even in MADV_DONTDUMP memory.
   std::vector<Range> stateInBlocks;
   // Set if a thread was changing the heap, so that a block may be on no list for the moment.
   std::optional<std::string> midUpdate;
+  DamageList damage;
   Caveats caveats;
 
+  // Lists the damage, and makes the answer incomplete with a warning that describes it.
+  void report(Damage found);
   RangeSet bookkeeping() const;
-  // What belongs to the allocators, and so is no root.
+  // The memory that belongs to the allocators.
+  RangeSet owned() const;
+  // The part of that which is not scanned for roots.
   RangeSet claimed() const;
 };
 
 // Reads one kind of allocator, and knows nothing of leaks, reports or other allocators.
-// To add one, give it a folder and a line in registry.cpp.
+// To add one, give it a folder and a line in allocators/registry.cpp.
 class Allocator {
  public:
   virtual ~Allocator() = default;
@@ -49,26 +67,22 @@ class Allocator {
   // As reports spell it.
   virtual std::string_view name() const = 0;
 
-  // False for one that lives beside the process's malloc, so that finding it says nothing of that.
+  // False for an allocator that is only ever used beside the process's malloc, such as a pool.
+  // Finding one says nothing about which malloc the process has.
   virtual bool mayBeMalloc() const { return true; }
 
-  // Finds its state, and returns whether it can read that, or can tell that it was never used. It
-  // is asked twice for a live process: while that runs, for the sake of busyThreads alone, and
-  // again on the image. It keeps no pointer into `site`.
-  virtual bool locate(const Site& site) = 0;
+  // Finds the allocator's state. Returns true if the state can be read, or if the allocator was
+  // clearly never used. For a live process this is called twice: while the process runs, only to
+  // prepare busyThreads, and again on the copied image. Keeps no pointer into `program`.
+  virtual bool locate(const Program& program) = 0;
 
-  // The threads that are inside it just now. Runs during the pause.
+  // The threads that are inside the allocator just now. Runs during the pause.
   virtual std::vector<pid_t> busyThreads(std::span<const Thread> threads,
                                          const Memory& memory) const = 0;
 
-  // Damage is never thrown: it ends in `facts.caveats`, beside whatever could be read.
+  // Damage is never thrown: it goes to `facts.report`, beside whatever could be read.
   virtual void walk(const Target& target, const WalkOptions& options, std::vector<Span>& spans,
                     HeapFacts& facts) const = 0;
 };
-
-// The allocators that the target has, located.
-std::vector<std::unique_ptr<Allocator>> locateAllocators(const Site& site,
-                                                         const WalkOptions& options);
-bool isBuiltInAllocator(std::string_view name);
 
 }  // namespace memwalk

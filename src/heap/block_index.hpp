@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -14,7 +15,7 @@ struct SpanTraits {
   bool pointerFree = false;       // their contents are not scanned
   bool root = false;              // they are alive whatever points at them
   bool collected = false;         // once unreachable they are garbage, and no leak
-  bool interiorPointers = false;  // a pointer into one holds it as well as one to its start
+  bool interiorPointers = false;  // a pointer into a block counts as much as one to its start
 
   bool operator==(const SpanTraits&) const = default;
 };
@@ -30,6 +31,8 @@ struct PointerEncoding {
   Address decode(uint64_t word) const { return base + ((word & ~tagMask) << shift); }
 };
 
+class SlotMap;
+
 // A stretch of one zone's blocks.
 struct Span {
   uint32_t zone;
@@ -39,7 +42,9 @@ struct Span {
   std::optional<PointerEncoding> encoding;
   // Spans of one depth are disjoint. A deeper one lies in, or between, the blocks of another.
   uint32_t depth = 0;
-  RangeSet lent;  // to the zones that lie in its blocks
+  RangeSet lent;  // the parts of its blocks that nested zones use
+  // If set, so is `encoding`, and only these words of its blocks are scanned.
+  std::shared_ptr<const SlotMap> slots;
 };
 
 // Spans, findable by address.
@@ -48,7 +53,7 @@ class SpanTable {
   // A span that overlaps an earlier one of its depth is dropped. Only a damaged heap has any.
   explicit SpanTable(std::vector<Span> spans = {});
 
-  // Among the outermost.
+  // Searches only the spans of depth 0.
   const Span* find(Address address) const {
     const uint32_t position = outermost_.find(address);
     return position == RangeLookup::kNone ? nullptr : &spans_[position];
@@ -76,7 +81,7 @@ class SpanTable {
 struct Block {
   BlockNumber number;
   Range range;
-  uint64_t bytes;  // less any that it has lent to a zone inside it
+  uint64_t bytes;  // less any that a nested zone uses
   uint32_t zone;
   SpanTraits traits;
   const Span* span;
@@ -88,7 +93,8 @@ struct Block {
 };
 
 // Every used block of every allocator, numbered densely in address order, with those that lie in
-// other blocks last. Whatever is learnt about blocks later goes in plain arrays by that number.
+// other blocks last. Later steps keep their facts about blocks in plain arrays indexed by that
+// number.
 class BlockIndex {
  public:
   BlockIndex() = default;
@@ -100,9 +106,9 @@ class BlockIndex {
   // No block lies outside.
   Range bounds() const { return bounds_; }
 
-  // The innermost that holds `address`.
+  // The innermost block that holds `address`.
   std::optional<Block> find(Address address) const;
-  // The innermost such span, or null.
+  // The innermost span that has a block starting at `address`, or null.
   const Span* spanOfBlockStartingAt(Address address) const {
     for (uint32_t depth = table_.depths() - 1; depth != 0; --depth) {
       const Span* span = table_.find(address, depth);

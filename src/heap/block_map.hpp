@@ -40,7 +40,8 @@ class BlockMap {
   Tally tally() const;
   // The blocks that start in `range`, and the bytes of any block that lie in it.
   Tally tallyIn(Range range) const;
-  // What no block covers: each stretch of `leastBytes` (two cells or more), and one at the end.
+  // The gaps between blocks that have at least `leastBytes`, which must span two cells or more, and
+  // the gap at the end.
   std::vector<Range> gaps(uint64_t leastBytes) const;
 
   void add(Address start, uint64_t bytes) {
@@ -48,8 +49,9 @@ class BlockMap {
     cells_[first / 64].starts |= bit(first);
     flipCovered(first, granulesFor(bytes));
   }
-  // Instead of add, where sizes are exact to the byte, 0 included: each block then has a slack of
-  // its own, which costs a byte. They come in address order, and are numbered before any look-up.
+  // Use this instead of add() where sizes are exact to the byte, and may be 0. Each block then
+  // records its own slack, which costs a byte. Blocks must be appended in address order, and
+  // numbered before any look-up.
   void append(Address start, uint64_t bytes) {
     const uint64_t covered = roundUp(std::max<uint64_t>(bytes, 1), 1U << geometry_.granuleShift);
     add(start, covered);
@@ -62,7 +64,7 @@ class BlockMap {
     flipCovered(first, granulesFor(bytes));
   }
 
-  // From here on, an address is one in range().
+  // The functions below take an address within range().
 
   const Cell& cellOf(Address address) const { return cells_[granuleOf(address) / 64]; }
   void prefetchCell(Address address) const {

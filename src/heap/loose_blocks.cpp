@@ -7,7 +7,7 @@ namespace {
 
 bool standsAlone(Range block) { return block.size() >= 64 * kKiB; }
 
-// A hole costs the map as much as a block does.
+// A gap between blocks takes as much room in a BlockMap as a block of its size.
 bool mayFollow(Range block, Range next) {
   constexpr uint64_t kWidestHole = 8 * kKiB;
   return !standsAlone(block) && !standsAlone(next) && next.start - block.end <= kWidestHole;

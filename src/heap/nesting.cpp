@@ -90,7 +90,7 @@ class Nester {
            span.blocks.blockAt(range.start).contains(range);
   }
 
-  // Returns the depth just inside the innermost lender of `range`.
+  // Returns the depth just inside the innermost span that contains `range`.
   uint32_t borrow(Range range) {
     uint32_t depth = 0;
     for (const Layer& layer : layers_) {

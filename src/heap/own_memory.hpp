@@ -4,12 +4,13 @@
 
 namespace memwalk {
 
-// Tells an allocator that is in use from one that is merely loaded, without knowing its layout. One
-// that has blocks has taken memory from the kernel, and its variables lead there.
+// Tells an allocator that is in use from one that is merely loaded, without knowing its layout. An
+// allocator that has blocks has mapped memory from the kernel, and its variables point into that
+// memory.
 class OwnMemory {
  public:
-  // `site` has an image, and `facts` has every allocator that could be read.
-  OwnMemory(const Site& site, const HeapFacts& facts) : site_(site), facts_(facts) {}
+  // `program` has an image, and `facts` has every allocator that could be read.
+  OwnMemory(const Program& program, const HeapFacts& facts) : program_(program), facts_(facts) {}
 
   // Whether a variable of `module` points into anonymous memory that belongs to no allocator that
   // was read, and to no module, thread or loader. Also true if its segments are not known.
@@ -18,7 +19,7 @@ class OwnMemory {
  private:
   const RangeSet& unexplained() const;
 
-  const Site& site_;
+  const Program& program_;
   const HeapFacts& facts_;
   mutable std::optional<RangeSet> unexplained_;  // most processes never need it
 };

@@ -60,18 +60,31 @@ std::vector<Span> buildSpans(std::span<const Slab> slabs, const std::vector<Zone
 }
 
 // Small sizes have a bin each, and large ones a bin for each power of two.
-uint64_t sizeClassOf(uint64_t bytes) {
-  return bytes <= 4 * kKiB ? bytes : std::bit_floor(bytes) + 1;
+uint64_t binSizeOf(uint64_t bytes) { return bytes <= 4 * kKiB ? bytes : std::bit_floor(bytes) + 1; }
+
+std::string describeBadSlab(const Damage& damage) {
+  return fmt::format("In {} {}, the record of the blocks at {} makes no sense.", damage.allocator,
+                     damage.zone, hex(damage.address));
+}
+
+std::string describeBrokenChain(const Damage& damage) {
+  return fmt::format(
+      "A free list of {} is broken: {} links to {}, which is on a list already or is not one of "
+      "its blocks. Free blocks beyond may count as used.",
+      damage.subject, damage.address ? "the block at " + hex(damage.address) : "its head",
+      hex(damage.link));
 }
 
 }  // namespace
 
-SlabHeap::SlabHeap(const Image& image, const WalkOptions& options, HeapFacts& facts,
-                   std::vector<Slab> slabs)
-    : image_(image),
+SlabHeap::SlabHeap(std::string_view allocator, const Image& image, const WalkOptions& options,
+                   HeapFacts& facts, std::vector<Slab> slabs)
+    : allocator_(allocator),
+      image_(image),
       options_(options),
       facts_(facts),
-      spans_(buildSpans(soundSlabs(std::move(slabs)), facts.zones)) {}
+      slabs_(soundSlabs(std::move(slabs))),
+      spans_(buildSpans(slabs_, facts.zones)) {}
 
 std::vector<Slab> SlabHeap::soundSlabs(std::vector<Slab> slabs) {
   const auto byStart = [](const Slab& a, const Slab& b) { return a.start < b.start; };
@@ -86,8 +99,10 @@ std::vector<Slab> SlabHeap::soundSlabs(std::vector<Slab> slabs) {
       end = slab.range().end;
       return false;
     }
-    reportDamage(fmt::format("In {} {}, the record of the blocks at {} makes no sense.",
-                             zone.allocator, zone.name, hex(slab.start)));
+    reportDamage({.kind = Damage::Kind::BadRecord,
+                  .address = slab.start,
+                  .zone = zone.name,
+                  .wording = describeBadSlab});
     return true;
   });
   return slabs;
@@ -98,8 +113,13 @@ Range SlabHeap::usedSlotAt(Address slot) const {
   return span != nullptr && span->blocks.isStart(slot) ? span->blocks.blockAt(slot) : Range();
 }
 
+bool SlabHeap::isFree(Address address) const {
+  const Span* span = spans_.find(address);
+  return span != nullptr && !span->blocks.isCovered(address);
+}
+
 void SlabHeap::record(Range block, uint32_t zone, FreePlace place, RecentBin& recent) {
-  const BinKey key{zone, place.list, place.thread, sizeClassOf(block.size())};
+  const BinKey key{zone, place.list, place.thread, binSizeOf(block.size())};
   if (recent.bin == nullptr || recent.key != key) recent = {key, &bins_[key]};
   recent.bin->add(block.size());
   if (options_.listFreeBlocks) facts_.freeBlocks.push_back({block, zone, place.list});
@@ -135,11 +155,7 @@ MEMWALK_HOT void SlabHeap::releaseChains(std::span<const Chain> chains) {
     // A slot can be taken only once, so no cycle is followed twice.
     std::erase_if(active, [&](Follower& at) {
       if (!take(at.slot, at.chain->place, at.chain->slotBytes, at.recent)) [[unlikely]] {
-        reportDamage(fmt::format(
-            "A free list of {} is broken: {} links to {}, which is on a list already or is not one "
-            "of its blocks. Free blocks beyond may count as used.",
-            at.chain->name, at.previous ? "the block at " + hex(at.previous) : "its head",
-            hex(at.slot)));
+        reportBrokenChain(*at.chain, at.previous, at.slot);
         return true;
       }
       at.previous = std::exchange(at.slot, image_.pointer(at.slot));
@@ -147,6 +163,28 @@ MEMWALK_HOT void SlabHeap::releaseChains(std::span<const Chain> chains) {
       return !at.slot;
     });
   }
+}
+
+const Slab* SlabHeap::slabOf(Address slot) const {
+  const auto after = std::ranges::upper_bound(slabs_, slot, {}, &Slab::start);
+  if (after == slabs_.begin()) return nullptr;
+  const Slab& slab = *std::prev(after);
+  return slab.range().contains(slot) && (slot - slab.start) % slab.slotBytes == 0 ? &slab : nullptr;
+}
+
+// `from` is null for the head of the chain.
+[[gnu::noinline]] void SlabHeap::reportBrokenChain(const Chain& chain, Address from, Address to) {
+  const bool isRepeated = slabOf(to) != nullptr && isFree(to);
+  const Slab* slab = slabOf(isRepeated ? to : from);
+  const Span* span = spans_.find(from ? from : to);
+  reportDamage({.kind = isRepeated ? Damage::Kind::DoubleFree : Damage::Kind::BrokenLink,
+                .address = from,
+                .suspect = isRepeated ? to : from,
+                .suspectBytes = slab != nullptr ? slab->slotBytes : 0,
+                .link = to,
+                .zone = span != nullptr ? facts_.zones[span->zone].name : "",
+                .subject = chain.name,
+                .wording = describeBrokenChain});
 }
 
 void SlabHeap::withdraw(Address slot) {
@@ -160,14 +198,21 @@ void SlabHeap::addFree(Range first, uint32_t zone, FreePlace place, uint64_t cou
   }
 }
 
-void SlabHeap::reportDamage(std::string text) {
-  if (++problems_ <= kMostProblemsTold) facts_.caveats.incomplete(std::move(text));
+void SlabHeap::reportDamage(Damage damage) {
+  damage.allocator = allocator_;
+  if (++problems_ <= kMostProblemsTold) {
+    facts_.report(std::move(damage));
+  } else {
+    facts_.damage.add(std::move(damage));
+  }
 }
 
-void SlabHeap::reportUnread(Range range, uint32_t zone, std::string text) {
+void SlabHeap::reportUnread(Range range, uint32_t zone, Damage damage) {
   facts_.unread.push_back(range);
   facts_.zones[zone].unreadBytes += range.size();
-  reportDamage(std::move(text));
+  damage.zone = facts_.zones[zone].name;
+  if (!damage.range.start) damage.range = range;
+  reportDamage(std::move(damage));
 }
 
 void SlabHeap::finish(std::vector<Span>& spans) && {

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "symbols/module.hpp"
+#include "debuginfo/module.hpp"
 
 namespace memwalk {
 

@@ -48,32 +48,39 @@ struct Trim {
   std::string call;  // how to ask
   RangeSet released;
   Range unmapped;  // where it unmaps what it releases, which works on locked pages too
+  Range keptTop;   // free space at the end of the zone that it leaves alone
+  // Set if the allocator has raised the size from which a block gets a mapping of its own.
+  std::optional<uint64_t> raisedMmapThreshold;
 };
 
 // A part of an allocator's memory that it manages as one: a glibc arena, for instance.
 struct Zone {
   std::string allocator;
   std::string name;
-  // What it has taken from the system. Each byte is used, free, unread or else overhead.
+  // The memory that the zone has taken from the system. Each byte is used, free, unread or else
+  // overhead.
   RangeSet memory;
   // Its state and its reserves, outside `memory`. Pointers there keep nothing alive.
   std::vector<Range> bookkeeping;
   Tally used;
   std::vector<FreeList> freeLists;
-  uint64_t unreadBytes = 0;  // that damage hides
+  uint64_t unreadBytes = 0;  // that could not be walked because of damage
   bool managed = false;      // a collector frees its blocks
   std::optional<Trim> trim;  // unset if it has no such call, or the effect cannot be foreseen
   // Its allocator is the program's own, and may take its memory from another zone's blocks.
   bool mayNest = false;
-  // Its allocator keeps track of the memory here, so another zone's block that has it is alive.
+  // Addresses that the zone's allocator keeps track of. If another zone's block contains one, that
+  // block is reachable.
   std::vector<Address> anchors;
+  // Of the heap's owners, the one that frees all of its blocks at once. None of them can be lost.
+  std::optional<uint32_t> owner;
 
   // Set by nestZones and tallyZones.
   uint32_t depth = 0;      // of its spans
   RangeSet lent;           // to the zones inside it
   uint64_t lentBytes = 0;  // of `used`
 
-  // What overall totals count.
+  // Without what nested zones use, so that a sum over all zones counts each byte once.
   Tally ownUsed() const { return {used.blocks, used.bytes - lentBytes}; }
   RangeSet ownMemory() const { return memory - lent; }
 

@@ -21,7 +21,7 @@ struct CodeLog {
   Caveats caveats;
   Mapping storage;  // which the timeline's text points into
 
-  // A perf map has none. Its line numbers stand in, to give an order, and must not be shown.
+  // A perf map has no times. Its line numbers stand in, to give an order, and must not be shown.
   bool hasTimes() const { return format != Format::PerfMap; }
   std::string_view formatName() const;
 };

@@ -35,8 +35,8 @@ class JitdumpReader {
   std::vector<Event> events;
 
  private:
-  // The format has no unloads. The same code in the same place at once is one body, and otherwise
-  // it may as well be new code that came out alike.
+  // The format has no unloads. The same bytes loaded at the same address at nearly the same time
+  // are one body with two names. Later, they may be new code that happens to be identical.
   void markIfAlias(Event& event, std::string_view code) {
     constexpr Time kAtOnce = 100'000;
     event.mayBeAlias = !events.empty() && events.back().address == event.address &&

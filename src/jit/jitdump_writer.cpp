@@ -1,12 +1,12 @@
 #include "jit/jitdump_writer.hpp"
 
-#include <elf.h>
 #include <unistd.h>
 
 #include <cerrno>
 
 #include "base/text.hpp"
 #include "jit/jitdump_layout.hpp"
+#include "target/arch.hpp"
 
 namespace memwalk::jit {
 namespace {
@@ -57,7 +57,7 @@ void writeJitdump(pid_t pid, const JitdumpPlan& plan, const NewFile& into) {
   const jitdump::FileHeader header{.magic = jitdump::kMagic,
                                    .version = jitdump::kVersion,
                                    .bytes = sizeof(jitdump::FileHeader),
-                                   .machine = EM_X86_64,
+                                   .machine = nativeArch(sizeof(void*)).elfMachine,
                                    .pid = process};
   append(std::as_bytes(std::span(&header, 1)));
   uint64_t index = 0;

@@ -15,7 +15,7 @@ struct JitdumpPlan {
   uint64_t leftOut = 0;  // methods that are too large for the format
 };
 
-// Code that was announced late is dated back, as Timeline::resolve would have it.
+// Code that was announced late gets an earlier time, to match Timeline::resolve.
 std::map<pid_t, JitdumpPlan> planJitdumps(const Timeline& timeline);
 
 // A log has no instructions, so zeros stand in for them. Throws Error.

@@ -19,7 +19,8 @@ struct Record {
   size_t size() const { return sizeof header + text.size() + domain.size(); }
 };
 
-// Checking a false record costs as much as it claims to hold, which `budget` pays for.
+// Checking a false record takes time in proportion to the size that it claims. `budget` bounds the
+// total.
 std::optional<Record> recordAt(std::string_view rest, uint64_t& budget) {
   if (rest.size() < sizeof(MemwalkJitRecord)) return std::nullopt;
   const auto header = load<MemwalkJitRecord>(asBytes(rest).data());

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "jit/paint.hpp"
+#include "jit/latest_method_map.hpp"
 
 namespace memwalk::jit {
 namespace {
@@ -29,7 +29,7 @@ std::vector<Epoch> cutEpochs(const Timeline& timeline, pid_t pid) {
   });
 
   std::vector<Epoch> epochs;
-  Paint listed;
+  LatestMethodMap listed;
   size_t dropped = 0;
   for (size_t loaded = 0; loaded < byLoad.size(); ++loaded) {
     const Method& method = methods[byLoad[loaded]];

@@ -4,7 +4,8 @@
 
 #include "jit/timeline.hpp"
 
-// Where a listing of code without times would mislead, and how to cut it so that it does not.
+// A listing of code without times, such as a perf map, misleads where an address was reused. These
+// functions find such addresses, and cut time into epochs that have none.
 namespace memwalk::jit {
 
 // A stretch of time in which no address had two names.
@@ -14,7 +15,7 @@ struct Epoch {
   uint64_t methods;  // at most
 };
 
-// The fewest that cover the process's code.
+// The fewest epochs that cover the process's code.
 std::vector<Epoch> cutEpochs(const Timeline& timeline, pid_t pid);
 
 // Calls `visit` for each epoch in turn, with the methods alive at some time in it.

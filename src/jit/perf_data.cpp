@@ -97,8 +97,9 @@ std::string PerfData::recordOf(const Mark& mark) const {
   const uint64_t processAndThread = static_cast<uint64_t>(mark.pid) << 32 | mark.pid;
 
   std::string body;
-  // The address is one where no code can be, and the file offset 0.
-  for (const uint64_t word : {processAndThread, kPageBytes, kPageBytes, uint64_t{0}})
+  // No code can be at this address, which also serves as the size. The file offset is 0.
+  constexpr uint64_t kUnusedAddress = 4 * kKiB;
+  for (const uint64_t word : {processAndThread, kUnusedAddress, kUnusedAddress, uint64_t{0}})
     appendValue(body, word);
   body += mark.path;
   body.resize(roundUp(body.size() + 1, sizeof(uint64_t)));

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/units.hpp"
-#include "jit/paint.hpp"
+#include "jit/latest_method_map.hpp"
 
 namespace memwalk::jit {
 namespace {
@@ -36,7 +36,7 @@ struct Slice {
   std::vector<MethodNumber> methods;
 };
 
-// The Paint of one slice stays in the processor's cache.
+// The LatestMethodMap of one slice stays in the processor's cache.
 std::vector<Slice> sliceByAddress(std::span<const Sample> samples,
                                   std::span<const Method> methods) {
   constexpr size_t kMostSlices = 32;
@@ -63,7 +63,7 @@ std::vector<Slice> sliceByAddress(std::span<const Sample> samples,
 }
 
 void findAlive(const Slice& slice, std::span<const Method> methods, std::span<MethodNumber> found) {
-  ByPid<Paint> latest;
+  ByPid<LatestMethodMap> latest;
   auto next = slice.methods.begin();
   for (const Question& sample : slice.samples) {
     for (; next != slice.methods.end() && methods[*next].loaded <= sample.time; ++next)
@@ -76,7 +76,7 @@ void findAlive(const Slice& slice, std::span<const Method> methods, std::span<Me
 
 void findAnnouncedLate(const Slice& slice, std::span<const Method> methods,
                        std::span<MethodNumber> found) {
-  ByPid<Paint> soonest;
+  ByPid<LatestMethodMap> soonest;
   auto next = slice.methods.rbegin();
   for (auto sample = slice.samples.rbegin(); sample != slice.samples.rend(); ++sample) {
     if (found[sample->position] != kNoMethod) continue;
@@ -109,7 +109,7 @@ class Timeline::Builder {
  private:
   struct Process {
     std::optional<Address> image;  // changes with each execve
-    Paint latest;                  // has all of each live method
+    LatestMethodMap latest;        // has all of each live method
     // Only forks and the unloading of ranges need the live methods in order, so that is put off.
     absl::btree_map<uint64_t, MethodNumber> live;
     std::vector<MethodNumber> unsorted;
@@ -185,7 +185,7 @@ class Timeline::Builder {
     const std::optional<Address> earlier = std::exchange(process.image, event.address);
     if (earlier == event.address) return;
     if (earlier) endAllIn(process, kAllAddresses, event.time, "program replaced");
-    process.latest = earlier ? Paint() : std::move(process.latest);
+    process.latest = earlier ? LatestMethodMap() : std::move(process.latest);
     const auto parent = static_cast<pid_t>(event.extent);
     if (parent == 0 || parent == event.pid) return;
     for (const auto& [address, method] : liveByAddress(processes_[parent]))

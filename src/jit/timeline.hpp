@@ -53,8 +53,9 @@ class Timeline {
   std::vector<std::string_view> aliasesOf(MethodNumber method) const;
   const std::map<pid_t, std::vector<std::string_view>>& runtimesByPid() const { return runtimes_; }
 
-  // The method that each sample ran in, or kNoMethod. A sample in a hole goes to the next code
-  // there, if that was announced late. It takes one pass, so ask for many at once.
+  // The method that each sample ran in, or kNoMethod. A sample at an address with no live code goes
+  // to the next code there, if that was announced late. Each call makes one pass over the timeline,
+  // so ask for many at once.
   std::vector<MethodNumber> resolve(std::span<const Sample> samples) const;
 
   // The most code that was alive at once: in one process, or in all.

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/file.hpp"
+#include "base/page_size.hpp"
 #include "layout/preload.h"
 #include "target/elf_view.hpp"
 #include "target/live/proc_fs.hpp"
@@ -50,8 +51,7 @@ constexpr std::array<std::string_view, MEMWALK_MALLOC_CALLS> kMallocCalls = {
 
 bool isCall(const Thread& thread, const char* name) {
   return thread.syscall() ==
-         seccomp_syscall_resolve_name_arch(
-             thread.arch().wordBytes == 8 ? SCMP_ARCH_X86_64 : SCMP_ARCH_X86, name);
+         seccomp_syscall_resolve_name_arch(thread.arch().syscalls.auditArch, name);
 }
 
 uint64_t cloneFlags(const Thread& thread, uint64_t firstArgument) {
@@ -60,16 +60,17 @@ uint64_t cloneFlags(const Thread& thread, uint64_t firstArgument) {
   return isCall(thread, "vfork") ? CLONE_VM : 0;
 }
 
-// An execve that runs short has already replaced the old program.
+// The bytes that the program's segments map, and the writable ones among them. An execve that runs
+// out of memory has already replaced the old program, so /proc shows the new one.
 std::array<uint64_t, 4> sizesOfProgram(pid_t thread) {
-  std::array<std::byte, kPageBytes> head{};
+  std::array<std::byte, kElfHeadBytes> head{};
   openRegular(procPath(thread, "exe")).readAt(0, head);
   std::array<uint64_t, 4> sizes{};
   const ElfView elf = ElfView::parse(head).value_or(ElfView());
   for (const ElfView::Segment& segment : elf.segments) {
     if (segment.type != PT_LOAD) continue;
-    const uint64_t bytes =
-        segment.range.end.alignedUp(kPageBytes) - segment.range.start.alignedDown(kPageBytes);
+    const uint64_t bytes = segment.range.end.alignedUp(hostPageBytes()) -
+                           segment.range.start.alignedDown(hostPageBytes());
     sizes[0] += bytes;
     sizes[1] += (segment.flags & PF_W) != 0 ? bytes : 0;
   }
@@ -91,14 +92,15 @@ int installCallTrap() {
   seccomp_arch_add(filter.get(), SCMP_ARCH_X86);
   seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
   seccomp_attr_set(filter.get(), SCMP_FLTATR_API_SYSRAWRC, 1);
-  // Or older kernels slow the command down with a defence against speculation.
+  // Without this, older kernels slow the command down with a defence against speculation.
   seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
   for (const auto& [name, kind] : kTrappedCalls) {
     const int result = seccomp_rule_add(filter.get(), SCMP_ACT_TRACE(static_cast<uint32_t>(kind)),
                                         seccomp_syscall_resolve_name(name), 0);
     if (result != 0) return -result;
   }
-  // Only without privilege does the kernel insist that set-uid stop working.
+  // The kernel requires no_new_privs, which disables set-uid, only of an unprivileged process. So
+  // try without it first.
   seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_NNP, 0);
   if (seccomp_load(filter.get()) == 0) return 0;
   seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_NNP, 1);

@@ -21,8 +21,8 @@ class StartError : public Error {
   int status_;
 };
 
-// A child of ours that waits to be told before it becomes the command, so that it can be traced
-// from its first instruction. If it is never told, it exits.
+// A child process that waits for start() before it executes the command, so that it can be traced
+// from its first instruction. If start() is never called, it exits.
 class Child {
  public:
   // `prepare` runs in the child, last of all, and returns 0 or an errno.
@@ -30,7 +30,7 @@ class Child {
 
   pid_t pid() const { return pid_; }
   void start();
-  // Waits until it is the command. Throws StartError if it cannot be.
+  // Waits until the child has executed the command. Throws StartError if it could not.
   void awaitStart() const;
   // Once it has ended: throws StartError if it never became the command.
   void requireStarted() const;

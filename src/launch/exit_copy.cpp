@@ -14,8 +14,8 @@
 #include "launch/preload.hpp"
 #include "launch/supervisor.hpp"
 #include "launch/traced_copy.hpp"
+#include "target/live/accounts/accounts.hpp"
 #include "target/live/proc_fs.hpp"
-#include "target/live/read_kernel_pointers.hpp"
 #include "target/live/tracee.hpp"
 #include "target/module_files.hpp"
 
@@ -39,7 +39,7 @@ class ExitCopier final : public Watcher {
 
   ExitCopy& outcome() { return outcome_; }
   bool isExamined() const { return examined_; }
-  // It has a program and memory of its own.
+  // Whether the process has a program and memory of its own yet.
   bool hasStarted() const { return started_; }
   void onFork() { started_ = true; }
 
@@ -52,11 +52,17 @@ class ExitCopier final : public Watcher {
     passedExit_.clear();
     stopper_ = 0;
     leftStopped_.clear();
-    takerBySignal_.clear();
+    deliveries_.clear();
   }
 
   void onSignal(pid_t id, const siginfo_t& signal) override {
-    takerBySignal_[signal.si_signo] = id;
+    SignalOrigin origin{signal.si_code};
+    if (origin.isFromKernel()) {
+      origin.address = {reinterpret_cast<uintptr_t>(signal.si_addr)};
+    } else {
+      origin.sender = signal.si_pid;
+    }
+    deliveries_[signal.si_signo] = {id, origin};
   }
 
   bool onCallStop(pid_t id) override {
@@ -100,7 +106,6 @@ class ExitCopier final : public Watcher {
       examine(id, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
   }
 
- private:
   // Whatever prevents this is reported if it also prevents the copy at the end.
   std::optional<Target> tryToCopy(pid_t held) const {
     try {
@@ -110,6 +115,12 @@ class ExitCopier final : public Watcher {
       return std::nullopt;
     }
   }
+
+ private:
+  struct Delivery {
+    pid_t thread;
+    std::optional<SignalOrigin> origin;
+  };
 
   std::vector<pid_t> threadsYetToExit() const {
     std::vector<pid_t> threads = numberedEntries(procPath(pid_, "task"));
@@ -153,19 +164,21 @@ class ExitCopier final : public Watcher {
       Target target{.source = Target::Source::Command, .pid = pid_};
       collectKilledThreads(target);
       target.threads = std::move(killed_);
-      std::erase_if(target.threads, std::mem_fn(&Thread::isKernelWorker));
       target.fatalSignal = fatalSignal;
       // As in a core, the thread that took the signal comes first. SIGKILL has no such thread.
-      const pid_t taker = takerBySignal_.try_emplace(fatalSignal, pid_).first->second;
+      const Delivery& fatal = deliveries_.try_emplace(fatalSignal, Delivery{pid_}).first->second;
       if (fatalSignal != 0) {
+        target.signalOrigin = fatal.origin;
         std::stable_partition(target.threads.begin(), target.threads.end(),
-                              [&](const Thread& thread) { return thread.id() == taker; });
+                              [&](const Thread& thread) { return thread.id() == fatal.thread; });
       }
-      describeProcess(held, options_.detail, target);
-      // It will have ended by the time that its files are wanted.
+      describeStoppedProcess(held, options_.detail, target);
+      // The process will have ended by the time that its files are wanted.
       target.openFile = [](const Region& region) { return openInRoot("/", region.name); };
-      target.kernelPointers = readKernelPointers(held, EventDescriptors::find(held));
-      if (options_.detail == Detail::Smaps) addLimits(held, target);
+      if (options_.detail == Detail::Smaps) {
+        addLimits(held, target);
+        addAccounts(held, target);
+      }
       ImageCopier copier(expectedCopyBytes(held, options_), options_);
       copier.copy(held, target);
       ImageCopier::assemble(held, {&copier, 1}, target);
@@ -187,7 +200,7 @@ class ExitCopier final : public Watcher {
   bool started_ = false;
   bool examined_ = false;
   std::set<pid_t> passedExit_;
-  std::map<int, pid_t> takerBySignal_;  // the latest thread to be given each
+  std::map<int, Delivery> deliveries_;  // the latest of each signal
   pid_t stopper_ = 0;                   // the thread at whose exit_group the others were stopped
   std::vector<pid_t> leftStopped_;
   std::vector<Thread> killed_;  // threads that the end of the process took, as they were then
@@ -200,10 +213,10 @@ bool sharesParentsMemory(pid_t process) {
 }
 
 // Has an ExitCopier for the command, and one for each descendant if those are wanted.
-class FamilyCopier final : public Watcher {
+class ProcessTreeCopier final : public Watcher {
  public:
-  explicit FamilyCopier(const ExitWatch& watch) : watch_(watch) {
-    if (watch.recordsStacks || watch.onTeardown) preload_.emplace();
+  explicit ProcessTreeCopier(const ExitWatch& watch) : watch_(watch) {
+    if (watch.recordsStacks || watch.onTeardown) preload_.emplace(servesAnnotations());
   }
 
   ExitCopy& outcome() { return command_->outcome(); }
@@ -220,6 +233,7 @@ class FamilyCopier final : public Watcher {
     exiting_.erase(process);
     if (watch_.recordsStacks) {
       copier.outcome().whyNoStacks = preload_->injectRecorder(process);
+      if (servesAnnotations() && !copier.outcome().whyNoStacks) announceLsanHooks(process);
     } else if (preload_) {
       preload_->injectForLeakCheck(process);
     }
@@ -235,6 +249,11 @@ class FamilyCopier final : public Watcher {
   bool takesSignal(pid_t id, const siginfo_t& signal) override {
     if (isExitNotice(processOf(id), signal)) {
       exiting_.insert(id);
+      return true;
+    }
+    if (servesAnnotations() && isCheckNotice(processOf(id), signal)) {
+      if (std::optional<Target> target = copierOf(processOf(id)).tryToCopy(id))
+        answerCheckRequest(id, std::move(*target), watch_.onCheckRequest);
       return true;
     }
     return readTeardownNotice(processOf(id), signal) &&
@@ -260,6 +279,8 @@ class FamilyCopier final : public Watcher {
   }
 
  private:
+  bool servesAnnotations() const { return watch_.recordsStacks && watch_.onCheckRequest; }
+
   pid_t processOf(pid_t thread) const {
     if (!followsChildren()) return commandPid_;
     return static_cast<pid_t>(ProcFields::statusOf(thread).number("Tgid").value_or(thread));
@@ -286,7 +307,7 @@ class FamilyCopier final : public Watcher {
 }  // namespace
 
 CommandOutcome runToExit(const std::vector<std::string>& arguments, const ExitWatch& watch) {
-  FamilyCopier copier(watch);
+  ProcessTreeCopier copier(watch);
   const int status = supervise(arguments, copier);
   return {std::move(copier.outcome()), status};
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/check_requests.hpp"
 #include "launch/teardown.hpp"
 #include "target/live/capture.hpp"
 #include "target/target.hpp"
@@ -23,7 +24,8 @@ struct CommandOutcome : ExitCopy {
   int status = 0;  // as a shell reports it
 };
 
-// Is shown the command before and after its teardown hooks, or null if it could not be copied.
+// Is called with a copy of the command before and after its teardown hooks, or with null if it
+// could not be copied.
 using TeardownObserver = std::function<void(TeardownStage, const Target*)>;
 
 struct ExitWatch {
@@ -32,6 +34,8 @@ struct ExitWatch {
   TeardownObserver onTeardown;  // the hooks are asked for only if this is set
   // If set, it is given each descendant as that ends.
   std::function<void(pid_t, ExitCopy)> onChild;
+  // If set, and stacks are recorded, the command's annotations for other leak checkers take effect.
+  CheckRequestHandler onCheckRequest;
   // Tells which threads are inside an allocator as a process ends. It is needed with `onTeardown`.
   ConsistencyCheck* check = nullptr;
 };

@@ -9,8 +9,9 @@
 
 namespace memwalk {
 
-// What JIT runtimes load in order to write a code log. We carry it within us, and offer it by our
-// own descriptors in /proc: only to our user, and only while this object lives.
+// The agents that JIT runtimes load in order to write a code log. They are embedded in memwalk, and
+// offered through its descriptors in /proc: only to the same user, and only while this object
+// lives.
 class JitAgents {
  public:
   // Throws Error.

@@ -31,7 +31,8 @@ int awaitCommand(pid_t command) {
   }
 }
 
-// Their environment names our agents, without which a JVM or a node would not start.
+// memwalk outlives the command's orphans, because their environment names its agents, without which
+// a JVM or a node would not start.
 void awaitOrphans() {
   Progress::begin("waiting for the command's children; Ctrl-C stops waiting");
   struct sigaction interrupt {};

@@ -77,7 +77,7 @@ class LastStop {
     return all;
   }
 
-  // One that sleeps in the kernel may never stop, as a parent of vfork does not.
+  // A thread that sleeps in the kernel, such as the parent of a vfork, may never stop.
   static bool mayYetStop(pid_t id, Clock::time_point interrupted) {
     constexpr std::chrono::milliseconds kLongestSleep{250};
     const auto state = taskState(id);

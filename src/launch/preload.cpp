@@ -24,9 +24,11 @@ namespace memwalk {
 asm(".pushsection .rodata\n"
     "kPreload32: .incbin \"" MEMWALK_RUNTIME "/preload32.so\"\n"
     "kPreload64: .incbin \"" MEMWALK_RUNTIME "/preload64.so\"\n"
+    "kLeakCheck32: .incbin \"" MEMWALK_RUNTIME "/leak_check32.so\"\n"
+    "kLeakCheck64: .incbin \"" MEMWALK_RUNTIME "/leak_check64.so\"\n"
     "kPreloadEnd: .popsection");
 // clang-format on
-extern "C" const std::byte kPreload32, kPreload64, kPreloadEnd;
+extern "C" const std::byte kPreload32, kPreload64, kLeakCheck32, kLeakCheck64, kPreloadEnd;
 
 namespace {
 
@@ -49,7 +51,8 @@ File fileInMemory(const std::byte* start, const std::byte* end) {
   return file && file.writeAt(0, {start, end}) ? std::move(file) : File();
 }
 
-// It may have changed its user, its root or its namespaces. The loader would complain aloud.
+// The process may have changed its user, its root or its namespaces. If it cannot open the library,
+// the loader prints an error.
 bool canOpen(pid_t process, const std::string& path, const File& file) {
   struct stat ours {};
   struct stat theirs {};
@@ -74,8 +77,14 @@ bool addPreload(StartupStack stack, const std::string& path) {
 
 }  // namespace
 
-Preload::Preload()
-    : files_{fileInMemory(&kPreload32, &kPreload64), fileInMemory(&kPreload64, &kPreloadEnd)} {}
+Preload::Preload(bool servesAnnotations) {
+  if (servesAnnotations) {
+    files_ = {fileInMemory(&kLeakCheck32, &kLeakCheck64),
+              fileInMemory(&kLeakCheck64, &kPreloadEnd)};
+  } else {
+    files_ = {fileInMemory(&kPreload32, &kPreload64), fileInMemory(&kPreload64, &kLeakCheck32)};
+  }
+}
 
 // The library learns of a filter as it is installed, and so knows of none from before the exec.
 bool Preload::hasNewFilter(pid_t process) const {
@@ -120,7 +129,7 @@ std::optional<std::string> Preload::whyNotForExec() {
   return std::nullopt;
 }
 
-void Preload::recordAfterExec(unsigned wordBytes, const std::string& file) const {
+void Preload::recordAfterExec(unsigned wordBytes, const RecorderOptions& options) const {
   // These outlive the exec, and must not stand in for a closed standard stream.
   const int narrow = fcntl(files_[0].descriptor(), F_DUPFD, STDERR_FILENO + 1);
   const int wide = fcntl(files_[1].descriptor(), F_DUPFD, STDERR_FILENO + 1);
@@ -131,7 +140,10 @@ void Preload::recordAfterExec(unsigned wordBytes, const std::string& file) const
   setenv("LD_PRELOAD", (displaced.empty() ? library : library + ":" + displaced).c_str(), 1);
   const std::string_view variable = MEMWALK_RECORD_VARIABLE;
   setenv(std::string(variable.substr(0, variable.find('='))).c_str(),
-         fmt::format("{},{},{},{}", kLeavesBlocks, narrow, wide, file).c_str(), 1);
+         fmt::format("{}:{:d}:{},{},{},{}", kLeavesBlocks, options.withPython, options.sampleBytes,
+                     narrow, wide, options.file)
+             .c_str(),
+         1);
 }
 
 bool Preload::isMappedAt(const Region& region) { return isOfPreloadedLibrary(region); }

@@ -9,10 +9,19 @@
 
 namespace memwalk {
 
-// Our library, which we carry within us, and the way into a program for it.
+// What memwalk run asks of the recorder.
+struct RecorderOptions {
+  std::string file;          // exists, and receives the recording; or is empty
+  uint64_t sampleBytes = 0;  // 0 to record every block
+  bool withPython = true;
+};
+
+// The preloaded library, which is embedded in memwalk, and the ways to load it into a program.
 class Preload {
  public:
-  Preload();
+  // With `servesAnnotations`, it is the library that also has LeakSanitizer's interface and serves
+  // Valgrind's client requests.
+  explicit Preload(bool servesAnnotations = false);
 
   // `process` has just called execve. Adds the library to the environment on its stack, unless the
   // program is static, not glibc's, a sanitizer's, could not open it, or has a seccomp filter that
@@ -25,9 +34,9 @@ class Preload {
   // tells us of the exit.
   void injectForLeakCheck(pid_t process) const;
 
-  // These are for the program that we ourselves become next. `file` is to have its tables, if any.
+  // These are for the program that memwalk itself executes next.
   static std::optional<std::string> whyNotForExec();
-  void recordAfterExec(unsigned wordBytes, const std::string& file) const;
+  void recordAfterExec(unsigned wordBytes, const RecorderOptions& options) const;
 
   // The library, if that is what `region` maps.
   File openIfMapped(const Region& region) const;

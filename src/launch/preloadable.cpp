@@ -51,7 +51,7 @@ bool namesSanitizer(std::string_view text) {
 
 // The first segment has the loader's name, and those of the libraries and symbols.
 std::optional<std::string> whyNoPreload(const File& program) {
-  std::vector<std::byte> head(kPageBytes);
+  std::vector<std::byte> head(kElfHeadBytes);
   program.readAt(0, head);
   const std::optional<ElfView> elf = ElfView::parse(head);
   if (!elf) return "cannot be read as an ELF program";

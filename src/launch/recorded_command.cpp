@@ -43,7 +43,7 @@ std::string locateProgram(const std::string& name) {
 }
 
 std::string headOf(const File& file) {
-  std::string head(kPageBytes, '\0');
+  std::string head(kElfHeadBytes, '\0');
   head.resize(file.readAt(0, std::as_writable_bytes(std::span(head))));
   return head;
 }
@@ -74,14 +74,14 @@ RecordedCommand::RecordedCommand(std::vector<std::string> arguments)
   if (reason) obstacle_ = fmt::format("{} {}", baseName(binary), *reason);
 }
 
-void RecordedCommand::become(const std::string& file) const {
+void RecordedCommand::become(const RecorderOptions& options) const {
   std::vector<char*> pointers;
   pointers.reserve(arguments_.size() + 1);
   for (const std::string& argument : arguments_)
     pointers.push_back(const_cast<char*>(argument.c_str()));
   pointers.push_back(nullptr);
   const Preload preload;
-  if (!obstacle_) preload.recordAfterExec(wordBytes_, file);
+  if (!obstacle_) preload.recordAfterExec(wordBytes_, options);
   execvp(pointers.front(), pointers.data());
   throw StartError(arguments_.front(), errno);
 }

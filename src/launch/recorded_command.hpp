@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "base/file.hpp"
+#include "launch/preload.hpp"
 
 namespace memwalk {
 
-// A command that this process is to become, with the recorder preloaded.
+// A command that this process will execute, with the recorder preloaded.
 class RecordedCommand {
  public:
   // Throws StartError if there is no such program.
@@ -17,9 +17,8 @@ class RecordedCommand {
   // Why it cannot be recorded, as a sentence without its full stop.
   const std::optional<std::string>& obstacle() const { return obstacle_; }
 
-  // `file` exists and is to have the tables, unless it is empty. Returns only by throwing
-  // StartError.
-  [[noreturn]] void become(const std::string& file) const;
+  // Executes the command. Returns only by throwing StartError.
+  [[noreturn]] void become(const RecorderOptions& options) const;
 
  private:
   std::vector<std::string> arguments_;

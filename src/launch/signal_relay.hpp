@@ -30,7 +30,8 @@ class SignalRelay {
   static void onCommandStopped();
   static void onCommandRunning();
 
-  // A shell abandons its script only if what it waited for died of the Ctrl-C. Call it last of all.
+  // A shell aborts its script only if the program that it waited for died of the Ctrl-C. So if the
+  // command did, memwalk does too. Call this last of all.
   static void dieOfInterruptIfCommandDid(int commandStatus);
 
  private:

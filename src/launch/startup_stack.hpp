@@ -9,13 +9,15 @@
 namespace memwalk {
 
 // A new program's stack: argc, then argv, the environment and the auxiliary vector, each with a
-// zero at its end. It takes one change, which returns whether it was made.
+// zero at its end. Make at most one change through each object. The functions that change it return
+// whether they succeeded.
 class StartupStack {
  public:
   // `thread` is stopped, and has just called execve.
   explicit StartupStack(Thread thread);
 
-  // The last variable that begins so, as the loader would choose it. Empty if there is none.
+  // The last variable that begins with `prefix`, as the loader would choose it. Empty if there is
+  // none.
   std::string_view variable(std::string_view prefix) const;
 
   // Puts `text` in the place of that variable, or else first.

@@ -26,7 +26,7 @@ namespace {
 
 std::atomic<bool> waitAbandoned = false;
 
-// The command is over. Whoever tires of waiting for its daemons still gets the report.
+// The command has ended. A user who interrupts the wait for its daemons still gets the report.
 void awaitDescendants() {
   Progress::begin("waiting for the command's children; Ctrl-C ends them");
   struct sigaction action {};

@@ -8,7 +8,8 @@
 
 namespace memwalk {
 
-// What a verb wants to know of a command as it runs. A thread that it is told of stands still.
+// Callbacks through which a verb follows a command as it runs. A thread that is passed to one is
+// stopped.
 class Watcher {
  public:
   virtual ~Watcher() = default;
@@ -16,21 +17,22 @@ class Watcher {
   // A watcher that traps system calls has to follow every descendant, and they cannot outlive us:
   // a trapped call fails if nobody traces it.
   virtual bool trapsCalls() const { return false; }
-  // If so, it hears of every descendant's threads too, and we wait for them all.
+  // If true, the watcher is called for every descendant's threads too, and supervise() waits for
+  // them all.
   virtual bool followsChildren() const { return trapsCalls(); }
   // In the child, just before it becomes the command. Returns 0 or an errno.
   virtual int prepareChild() { return 0; }
 
   virtual void onStart(pid_t /*command*/) {}
   virtual void onExec(pid_t /*process*/) {}
-  // Returns whether the signal is a word to us, which the command is not to see.
+  // Returns whether the signal is a notice for memwalk, which the command must not see.
   virtual bool takesSignal(pid_t /*thread*/, const siginfo_t& /*signal*/) { return false; }
   virtual void onSignal(pid_t /*thread*/, const siginfo_t& /*signal*/) {}
-  // Returns whether the result matters.
+  // The thread is entering a trapped call. Returns true to have onReturn called.
   virtual bool onTrap(pid_t /*thread*/) { return false; }
-  // Follows then, unless the call started a task or never returned.
+  // Follows an onTrap that returned true, unless the call started a task or never returned.
   virtual void onReturn(pid_t /*thread*/) {}
-  // If so, the thread stops at each system call, on its way in and on its way out.
+  // If true, the thread stops at each system call, on its way in and on its way out.
   virtual bool followsCallsOf(pid_t /*thread*/) const { return false; }
   // Returns whether it has interrupted other threads.
   virtual bool onCallStop(pid_t /*thread*/) { return false; }

@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "base/file.hpp"
+#include "target/live/accounts/accounts.hpp"
 #include "target/live/calls/call_repair.hpp"
 #include "target/live/proc_fs.hpp"
-#include "target/live/read_kernel_pointers.hpp"
 #include "target/live/tracee.hpp"
 
 namespace memwalk {
@@ -34,10 +34,9 @@ Target copyTracedProcess(const Thread& held, const CopyOptions& options) {
       target.missingThreads = fmt::format("Thread {} did not stop", id);
     }
   }
-  std::erase_if(target.threads, std::mem_fn(&Thread::isKernelWorker));
-  describeProcess(held.id(), options.detail, target);
-  target.kernelPointers = readKernelPointers(held.id(), EventDescriptors::find(held.id()));
+  describeStoppedProcess(held.id(), options.detail, target);
   addLimits(held.id(), target);
+  if (options.detail == Detail::Smaps) addAccounts(held.id(), target);
   if (options.detail == Detail::Maps) markLockedRegions(held.id(), target.regions);
   copier.copy(held.id(), target);
   ImageCopier::assemble(held.id(), {&copier, 1}, target);

@@ -68,6 +68,16 @@ void WaitKeeper::resume(const Thread& stopped) {
   if (!thread.isBlocked()) return wait.reset();
 
   const Clock::time_point now = Clock::now();
+  // select and ppoll restart with the time that was left when they were woken, so the time spent in
+  // each stop would be added to their timeout.
+  if (const auto left = deductFromCountdown(thread, {})) {
+    if (!wait) wait = {.due = now + *left, .isCountdown = true};
+    wait->stackPointer = thread.stackPointer();
+    deductFromCountdown(thread, now + *left - wait->due);
+    if (now >= wait->due) wait.reset();
+    return;
+  }
+  if (wait && wait->isCountdown) return;  // it is about to be made again
   if (!wait) {
     const std::optional<StopEffect> effect = effectOnCallOf(stopped);
     if (!effect || !effect->timeout) return;
@@ -108,7 +118,7 @@ WaitKeeper::Clock::time_point WaitKeeper::tick() {
   }
   nextTick_ = nextLook_;
   for (auto& [id, thread] : threads_) {
-    if (!thread.restarted) continue;
+    if (!thread.restarted || thread.restarted->isCountdown) continue;
     if (thread.restarted->due > now) {
       nextTick_ = std::min(nextTick_, thread.restarted->due);
     } else if (thread.restarted->isUnderWay) {

@@ -17,7 +17,7 @@ class WaitKeeper {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Each of these is told of a thread that is stopped.
+  // The thread that is passed to each of these is stopped.
   void onExec(pid_t thread);
   // The stop is one that the program would not have had, or the first of a new thread.
   void onInterruption(pid_t thread);
@@ -25,9 +25,10 @@ class WaitKeeper {
   void onSyscallStop(pid_t thread);
 
   void onGone(pid_t thread) { threads_.erase(thread); }
-  // If so, it must be resumed with PTRACE_SYSCALL, and its system-call stops are ours.
+  // If true, the thread must be resumed with PTRACE_SYSCALL, and its system-call stops go to
+  // onSyscallStop.
   bool follows(pid_t thread) const;
-  // The next that it has been told of, by id, or else 0.
+  // The known thread with the next higher id, or 0.
   pid_t threadAfter(pid_t thread) const;
 
   // Does what is due, and returns when to call it next.
@@ -38,7 +39,8 @@ class WaitKeeper {
     Clock::time_point due;
     int64_t timedOutResult;
     Address stackPointer;
-    bool isUnderWay = false;  // or about to be made again
+    bool isUnderWay = false;   // or about to be made again
+    bool isCountdown = false;  // the kernel ends it, by a timeout that we keep up to date
   };
   struct Watched {
     const Arch* arch = nullptr;

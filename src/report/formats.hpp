@@ -1,75 +1,43 @@
 #pragma once
 
-#include <array>
-#include <iosfwd>
-
-#include "report/any_report.hpp"
+#include <cstdint>
+#include <optional>
+#include <string_view>
 
 namespace memwalk {
 
+// The choices that affect how a report is written, but not what is in it.
 struct Presentation {
   std::optional<size_t> top;  // the most rows of a list
   bool colour = false;
   bool listRegions = false;
-  std::optional<uint64_t> openedAt;  // the resident bytes that writeOpening has shown
+  std::optional<uint64_t> openedAt;  // the resident bytes, if the first lines were shown already
   bool oneLine = false;              // of JSON
+
+  size_t mostRows() const { return top.value_or(SIZE_MAX); }
 };
 
-void writeText(const Report& report, const Presentation& presentation, std::ostream& out);
-// The first lines of the one screen, which need no pause.
-void writeOpening(const OverviewReport& report, const Presentation& presentation,
-                  std::ostream& out);
-void writeJson(const Report& report, const Presentation& presentation, std::ostream& out);
-void writeJsonSchema(std::ostream& out);
-// A line for each stack, as flame graph tools read it. Only for a command that hasStacks.
-void writeFolded(const Report& report, const Presentation& presentation, std::ostream& out);
-bool hasStacks(std::string_view command);
-// These two are only for a command that isLeakCheck.
-void writeValgrindXml(const Report& report, const Presentation& presentation, std::ostream& out);
-void writeSuppressions(const Report& report, const Presentation& presentation, std::ostream& out);
-bool isLeakCheck(std::string_view command);
-// Valgrind's entry if the group has a stack, and else a rule by type or size.
-std::string suppressionFor(const LeakGroup& group);
-
-void writeHtml(const Report& report, const Presentation& presentation, std::ostream& out);
-bool hasPage(std::string_view command);
-void writeCsv(const Report& report, const Presentation& presentation, std::ostream& out);
-bool hasTable(std::string_view command);
-void writePprof(const Report& report, const Presentation& presentation, std::ostream& out);
-bool isHeapProfile(std::string_view command);
-void writeHeapSnapshot(const Report& report, const Presentation& presentation, std::ostream& out);
-
+// A value of --format. One that only a single verb has is defined in that verb's folder.
 struct Format {
-  // What it has a question work out, besides the usual.
-  enum class Need { Nothing, Paths, Pictures, Graph };
+  // What the question must work out for this format, besides the usual.
+  enum class Need { Nothing, Paths, Charts, Graph };
 
   std::string_view name;
   std::string_view extension;
-  void (*write)(const Report&, const Presentation&, std::ostream&);
-  bool (*shows)(std::string_view command) = [](std::string_view /*command*/) { return true; };
-  bool showsWarnings = true;
+  bool showsWarnings = false;  // or else they go to stderr
   Need need = Need::Nothing;
   bool isBinary = false;
+  // Whether these lines, the first of a file, were written in this format by memwalk, so that -o
+  // may replace the file. recognition.cpp knows the formats below.
+  bool (*recognises)(std::string_view lines) = nullptr;
 };
 
-// The first is the default.
-inline constexpr std::array kFormats = {
-    Format{"text", ".txt", writeText},
-    Format{"json", ".json", writeJson},
-    Format{"html", ".html", writeHtml, hasPage, true, Format::Need::Pictures},
-    Format{"csv", ".csv", writeCsv, hasTable, false},
-    Format{"pprof", ".pb.gz", writePprof, isHeapProfile, false, Format::Need::Paths, true},
-    Format{"folded", ".folded", writeFolded, hasStacks, false, Format::Need::Paths},
-    Format{"heapsnapshot", ".heapsnapshot", writeHeapSnapshot, isOneOf<HeapReport>, false,
-           Format::Need::Graph},
-    Format{"valgrind-xml", ".xml", writeValgrindXml, isLeakCheck, false},
-    Format{"suppressions", ".supp", writeSuppressions, isLeakCheck, false},
-};
-
-// Whether `head`, the start of a file, is that of a JSON object.
-bool looksLikeJson(std::string_view head);
-
-// Reads what writeJson wrote. Throws Error, naming the file by `path`.
-Report readJson(std::string_view text, const std::string& path);
+inline constexpr Format kText{"text", ".txt", true};
+inline constexpr Format kJson{"json", ".json", true};
+inline constexpr Format kHtml{"html", ".html", true, Format::Need::Charts};
+inline constexpr Format kCsv{"csv", ".csv"};
+inline constexpr Format kPprof{"pprof", ".pb.gz", false, Format::Need::Paths, true};
+inline constexpr Format kFolded{"folded", ".folded", false, Format::Need::Paths};
+inline constexpr Format kHeapSnapshot{"heapsnapshot", ".heapsnapshot", false, Format::Need::Graph};
 
 }  // namespace memwalk

@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/lines.hpp"
-#include "report/formats.hpp"
-#include "report/json_fields.hpp"
+#include "report/json.hpp"
+#include "report/json_codec.hpp"
 
 namespace memwalk {
 namespace {
@@ -14,6 +14,9 @@ struct WrongField {
   std::string name;
 };
 
+// A command, or the name of a kind, that this release does not have.
+struct UnknownName {};
+
 void require(bool holds, const char* name) {
   if (!holds) throw WrongField{name};
 }
@@ -23,32 +26,6 @@ Address decodeAddress(const Json& json, const char* name) {
   const auto number = text.starts_with("0x") ? parseNumber(text.substr(2), 16) : std::nullopt;
   require(number.has_value(), name);
   return {*number};
-}
-
-// A field that the file lacks keeps its default, as it was added after the file was written.
-template <class Value>
-void decode(const Json& json, const char* name, Value& value) {
-  if constexpr (json::Optional<Value>) {
-    if (!json.is_null()) decode(json, name, value.emplace());
-  } else if constexpr (json::List<Value>) {
-    require(json.is_array(), name);
-    for (const Json& element : json) decode(element, name, value.emplace_back());
-  } else if constexpr (json::Described<Value>) {
-    require(json.is_object(), name);
-    json::forEachField<Value>([&](auto field) {
-      if (json.contains(field.name)) decode(json[field.name], field.name, value.*field.member);
-    });
-  } else if constexpr (std::is_same_v<Value, Address>) {
-    value = decodeAddress(json, name);
-  } else {
-    require(std::is_same_v<Value, bool>          ? json.is_boolean()
-            : std::is_same_v<Value, std::string> ? json.is_string()
-            : std::is_floating_point_v<Value>    ? json.is_number()
-            : std::is_signed_v<Value>            ? json.is_number_integer()
-                                                 : json.is_number_unsigned(),
-            name);
-    value = json.get<Value>();
-  }
 }
 
 BlockStream decodeBlocks(Json list) {
@@ -71,25 +48,63 @@ BlockStream decodeBlocks(Json list) {
   };
 }
 
-template <size_t Position = 0>
-std::optional<Report> decodeReport(const Json& json) {
-  if constexpr (Position == std::variant_size_v<Report>) {
-    return std::nullopt;
-  } else {
-    std::variant_alternative_t<Position, Report> report;
-    if (json["command"] != report.kCommand) return decodeReport<Position + 1>(json);
-    decode(json, "report", report);
-    return report;
-  }
+template <class Value>
+Value valueIf(bool isOfThatKind, const Json& node, const char* name) {
+  require(isOfThatKind, name);
+  return node.get<Value>();
 }
 
 }  // namespace
+
+namespace json {
+
+bool Source::isNull() const { return node_->is_null(); }
+void Source::get(bool& value) const { value = valueIf<bool>(node_->is_boolean(), *node_, name_); }
+void Source::get(uint64_t& value) const {
+  value = valueIf<uint64_t>(node_->is_number_unsigned(), *node_, name_);
+}
+void Source::get(int64_t& value) const {
+  value = valueIf<int64_t>(node_->is_number_integer(), *node_, name_);
+}
+void Source::get(double& value) const {
+  value = valueIf<double>(node_->is_number(), *node_, name_);
+}
+void Source::get(std::string& value) const {
+  value = valueIf<std::string>(node_->is_string(), *node_, name_);
+}
+void Source::get(Address& value) const { value = decodeAddress(*node_, name_); }
+void Source::get(Warning& value) const { get(value.text); }
+void Source::get(BlockStream& value) const { value = decodeBlocks(std::move(*node_)); }
+
+size_t Source::positionAmong(std::span<const std::string_view> names) const {
+  const auto found =
+      std::ranges::find(names, valueIf<std::string>(node_->is_string(), *node_, name_));
+  if (found == names.end()) throw UnknownName();
+  return found - names.begin();
+}
+
+void Source::requireObject() const { require(node_->is_object(), name_); }
+
+std::optional<Source> Source::member(const char* name) const {
+  const auto found = node_->find(name);
+  if (found == node_->end()) return std::nullopt;
+  return Source(*found, name);
+}
+
+size_t Source::listSize() const {
+  require(node_->is_array(), name_);
+  return node_->size();
+}
+
+Source Source::element(size_t position) const { return {(*node_)[position], name_}; }
+
+}  // namespace json
 
 bool looksLikeJson(std::string_view head) {
   return trimmed(withoutByteOrderMark(head)).starts_with('{');
 }
 
-Report readJson(std::string_view text, const std::string& path) {
+Report readJson(std::string_view text, const std::string& path, ReportTypes types) {
   constexpr int kDeepest = 32;
   const auto refuseDeep = [&](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
     if (depth > kDeepest) throw Error("{} is JSON, but not a memwalk report.", path);
@@ -100,13 +115,11 @@ Report readJson(std::string_view text, const std::string& path) {
     if (!json.contains("command") || !json.value("schema", Json()).is_number_unsigned()) {
       throw Error("{} is JSON, but not a memwalk report.", path);
     }
-    std::optional<Report> report =
-        json["schema"] <= json::kSchema ? decodeReport(json) : std::nullopt;
-    if (!report) throw Error("{} is a report from a newer memwalk. Upgrade to read it.", path);
-    auto* heap = std::get_if<HeapReport>(&*report);
-    if (heap != nullptr && json.contains("blocks"))
-      heap->blocks = decodeBlocks(std::move(json["blocks"]));
-    return std::move(*report);
+    for (const ReportType* type : types) {
+      if (json["schema"] <= kJsonSchema && json["command"] == type->command)
+        return type->decode({json, "report"});
+    }
+    throw UnknownName();
   } catch (const Json::parse_error& error) {
     if (text.substr(0, text.find('\n')).find(R"("command":"watch")") != std::string_view::npos) {
       throw Error(
@@ -118,6 +131,8 @@ Report readJson(std::string_view text, const std::string& path) {
                 error.byte);
   } catch (const Json::exception&) {
     throw Error("{} is JSON, but not a memwalk report.", path);
+  } catch (const UnknownName&) {
+    throw Error("{} is a report from a newer memwalk. Upgrade to read it.", path);
   } catch (const WrongField& field) {
     throw Error("{} is damaged: \"{}\" has the wrong kind of value. Save the report again.", path,
                 field.name);

@@ -1,8 +1,9 @@
+#include <map>
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "report/formats.hpp"
-#include "report/json_fields.hpp"
+#include "report/json.hpp"
+#include "report/json_codec.hpp"
 
 namespace memwalk {
 namespace {
@@ -12,75 +13,62 @@ using Schema = nlohmann::ordered_json;
 Schema ofType(const char* type) { return {{"type", type}}; }
 Schema reference(const std::string& name) { return {{"$ref", "#/$defs/" + name}}; }
 
-template <class Value>
-std::string nameOfType() {
-  const std::string_view signature = __PRETTY_FUNCTION__;
-  const std::string_view rest =
-      signature.substr(signature.find("::", signature.find("Value = ")) + 2);
-  return std::string(rest.substr(0, rest.find_first_of(";]")));
-}
+Schema schemaOfAddress() { return {{"type", "string"}, {"pattern", "^0x[0-9a-f]+$"}}; }
 
-// Each struct is defined once, in `definitions`.
-template <class Value>
-Schema schemaOf(Schema& definitions) {
-  if constexpr (json::Optional<Value>) {
-    Schema present = schemaOf<typename Value::value_type>(definitions);
-    if (!present.contains("type")) return {{"anyOf", Schema::array({present, ofType("null")})}};
-    present["type"] = Schema::array({present["type"], "null"});
-    return present;
-  } else if constexpr (json::List<Value>) {
-    return {{"type", "array"}, {"items", schemaOf<typename Value::value_type>(definitions)}};
-  } else if constexpr (json::Described<Value>) {
-    const std::string name = nameOfType<Value>();
-    if (definitions.contains(name)) return reference(name);
-    definitions[name] = ofType("object");
-    json::forEachField<Value>([&](auto field) {
-      using Member = std::remove_cvref_t<decltype(std::declval<Value>().*field.member)>;
-      Schema member = schemaOf<Member>(definitions);
-      definitions[name]["properties"][field.name] = std::move(member);
-    });
-    return reference(name);
-  } else if constexpr (std::is_same_v<Value, Address>) {
-    return {{"type", "string"}, {"pattern", "^0x[0-9a-f]+$"}};
-  } else {
-    return ofType(std::is_same_v<Value, bool>          ? "boolean"
-                  : std::is_same_v<Value, std::string> ? "string"
-                  : std::is_floating_point_v<Value>    ? "number"
-                                                       : "integer");
-  }
-}
-
-template <class Specific>
-Schema schemaOfReport(Schema& definitions) {
-  Schema link = schemaOf<Specific>(definitions);
-  Schema& properties = definitions[nameOfType<Specific>()]["properties"];
-  properties["schema"] = {{"const", json::kSchema}};
-  properties["command"] = {{"const", Specific::kCommand}};
-  return link;
-}
-
-template <class... Reports>
-Schema schemasOf(const std::variant<Reports...>* /*which*/, Schema& definitions) {
-  return Schema::array({schemaOfReport<Reports>(definitions)...});
-}
-
-// These are streamed, and have no struct.
-Schema schemaOfBlocks(Schema& definitions) {
-  const Schema properties = {{"address", schemaOf<Address>(definitions)},
+// Blocks are written one at a time, and have no jsonFields.
+Schema schemaOfBlocks() {
+  const Schema properties = {{"address", schemaOfAddress()},
                              {"bytes", ofType("integer")},
                              {"state", {{"enum", Schema::array({"used", "free"})}}},
                              {"zone", ofType("string")},
-                             {"list", schemaOf<std::optional<std::string>>(definitions)}};
+                             {"list", {{"type", Schema::array({"string", "null"})}}}};
   return {{"type", "array"}, {"items", {{"type", "object"}, {"properties", properties}}}};
+}
+
+Schema orNull(Schema present) {
+  if (!present.contains("type")) return {{"anyOf", Schema::array({present, ofType("null")})}};
+  present["type"] = Schema::array({present["type"], "null"});
+  return present;
+}
+
+// Each struct is defined once, in `definitions`. An enum is any string, as later releases add
+// names.
+Schema schemaOf(const json::Shape& shape, Schema& definitions) {
+  using Kind = json::Shape::Kind;
+  switch (shape.kind) {
+    case Kind::Boolean: return ofType("boolean");
+    case Kind::Integer: return ofType("integer");
+    case Kind::Number: return ofType("number");
+    case Kind::String: return ofType("string");
+    case Kind::Address: return schemaOfAddress();
+    case Kind::Blocks: return schemaOfBlocks();
+    case Kind::Optional: return orNull(schemaOf(shape.inner(), definitions));
+    case Kind::List: return {{"type", "array"}, {"items", schemaOf(shape.inner(), definitions)}};
+    case Kind::Object: break;
+  }
+  if (definitions.contains(shape.name)) return reference(shape.name);
+  definitions[shape.name] = ofType("object");
+  for (const json::Shape::Member& member : shape.members) {
+    Schema ofMember = schemaOf(member.shape(), definitions);
+    definitions[shape.name]["properties"][member.name] = std::move(ofMember);
+  }
+  return reference(shape.name);
 }
 
 }  // namespace
 
-void writeJsonSchema(std::ostream& out) {
+void writeJsonSchema(ReportTypes types, std::ostream& out) {
+  std::map<std::string, const ReportType*> byName;
+  for (const ReportType* type : types) byName[type->shape().name] = type;
+
   Schema definitions = Schema::object();
-  const Schema reports = schemasOf(static_cast<const Report*>(nullptr), definitions);
-  const Schema blocks = schemaOfBlocks(definitions);
-  definitions[nameOfType<HeapReport>()]["properties"]["blocks"] = blocks;
+  Schema reports = Schema::array();
+  for (const auto& [name, type] : byName) {
+    reports.push_back(schemaOf(type->shape(), definitions));
+    Schema& properties = definitions[name]["properties"];
+    properties["schema"] = {{"const", kJsonSchema}};
+    properties["command"] = {{"const", type->command}};
+  }
   const Schema schema = {{"$schema", "https://json-schema.org/draft/2020-12/schema"},
                          {"title", "A memwalk report"},
                          {"required", Schema::array({"schema", "command", "complete", "warnings"})},

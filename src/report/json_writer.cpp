@@ -5,47 +5,18 @@
 #include <ostream>
 
 #include "base/text.hpp"
-#include "report/formats.hpp"
-#include "report/json_document.hpp"
-#include "report/json_fields.hpp"
+#include "report/json.hpp"
+#include "report/json_codec.hpp"
 
 namespace memwalk {
 namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-template <class Value>
-OrderedJson encode(const Value& value, size_t top, bool isCut = false) {
-  if constexpr (json::Optional<Value>) {
-    return value ? encode(*value, top, isCut) : OrderedJson();
-  } else if constexpr (json::List<Value>) {
-    OrderedJson list = OrderedJson::array();
-    for (size_t i = 0; i < std::min(value.size(), isCut ? top : SIZE_MAX); ++i)
-      list.push_back(encode(value[i], top));
-    return list;
-  } else if constexpr (json::Described<Value>) {
-    OrderedJson object = OrderedJson::object();
-    json::forEachField<Value>([&](auto field) {
-      const bool isBoth = field.rule == json::Rule::OmitIfUnsetAndCutByTop;
-      OrderedJson member =
-          encode(value.*field.member, top, isBoth || field.rule == json::Rule::CutByTop);
-      if ((isBoth || field.rule == json::Rule::OmitIfUnset) && member.is_null()) return;
-      object[field.name] = std::move(member);
-    });
-    return object;
-  } else if constexpr (std::is_same_v<Value, Address>) {
-    return hex(value);
-  } else if constexpr (std::is_same_v<Value, std::string>) {
-    return validUtf8(value);
-  } else {
-    return value;
-  }
-}
-
 // All but ASCII is escaped, so that no name from the target acts on a terminal.
 std::string dump(const OrderedJson& value) { return value.dump(2, ' ', true); }
 
-void writeBlocks(const BlockStream& blocks, size_t top, std::ostream& out) {
+void writeBlocks(const char* memberName, const BlockStream& blocks, size_t top, std::ostream& out) {
   std::map<std::string_view, std::string> names;
   const auto quoted = [&](std::string_view name) -> const std::string& {
     std::string& known = names[name];
@@ -55,7 +26,7 @@ void writeBlocks(const BlockStream& blocks, size_t top, std::ostream& out) {
   const std::string none = "null";
   fmt::memory_buffer line;
   size_t count = 0;
-  out << ",\n  \"blocks\": [";
+  out << ",\n  \"" << memberName << "\": [";
   blocks([&](const BlockRow& row) {
     if (count == top) return false;
     line.clear();
@@ -72,15 +43,48 @@ void writeBlocks(const BlockStream& blocks, size_t top, std::ostream& out) {
 
 }  // namespace
 
-OrderedJson documentOf(const Report& report, size_t top) {
-  OrderedJson object = {{"schema", json::kSchema}, {"command", commandOf(report)}};
-  object.update(std::visit([&](const auto& specific) { return encode(specific, top); }, report));
-  return object;
+namespace json {
+
+void Sink::set(bool value) const { *node_ = value; }
+void Sink::set(uint64_t value) const { *node_ = value; }
+void Sink::set(int64_t value) const { *node_ = value; }
+void Sink::set(double value) const { *node_ = value; }
+void Sink::set(std::string_view value) const { *node_ = validUtf8(value); }
+void Sink::set(Address value) const { *node_ = hex(value); }
+void Sink::set(const Warning& value) const { set(value.text); }
+
+void Sink::beginObject() const {
+  if (!node_->is_object()) *node_ = OrderedJson::object();
 }
 
+Sink Sink::addMember(const char* name) const {
+  // Growing would copy every member whole, as the keys are const and so cannot be moved.
+  auto& members = node_->get_ref<OrderedJson::object_t&>();
+  if (members.size() == members.capacity()) {
+    OrderedJson::object_t larger;
+    larger.reserve(2 * members.size() + 4);
+    for (auto& [key, value] : members) larger.emplace_back(key, std::move(value));
+    members.swap(larger);
+  }
+  return {members.emplace_back(name, nullptr).second, *context_};
+}
+
+void Sink::beginList() const { *node_ = OrderedJson::array(); }
+Sink Sink::addElement() const { return {node_->emplace_back(), *context_}; }
+
+std::string oneLine(const std::function<void(Sink)>& fill) {
+  OrderedJson document;
+  Sink::Context context;
+  fill({document, context});
+  return document.dump(-1, ' ', true);
+}
+
+}  // namespace json
+
 void writeJson(const Report& report, const Presentation& presentation, std::ostream& out) {
-  const size_t top = presentation.top.value_or(SIZE_MAX);
-  const OrderedJson object = documentOf(report, top);
+  json::Sink::Context context{presentation.mostRows()};
+  OrderedJson object = {{"schema", kJsonSchema}, {"command", report.type().command}};
+  report.type().encode(report, {object, context});
   if (presentation.oneLine) {
     out << object.dump(-1, ' ', true) << '\n';
     return;
@@ -88,8 +92,8 @@ void writeJson(const Report& report, const Presentation& presentation, std::ostr
   constexpr std::string_view kClosing = "\n}";
   const std::string text = dump(object);
   out << std::string_view(text).substr(0, text.size() - kClosing.size());
-  const auto* heap = std::get_if<HeapReport>(&report);
-  if (heap != nullptr && heap->blocks) writeBlocks(heap->blocks, top, out);
+  if (context.blocks != nullptr)
+    writeBlocks(context.nameOfBlocks, *context.blocks, context.top, out);
   out << kClosing << '\n';
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +20,8 @@ class ObjectGraph {
   struct Pointer {
     uint64_t from;
     uint64_t to;
-    bool holds;  // or there is a surer way to that block
+    bool holds;                    // or there is a surer way to that block
+    std::optional<uint32_t> name;  // of its field, in names()
   };
 
   virtual ~ObjectGraph() = default;
@@ -29,5 +32,8 @@ class ObjectGraph {
   // In the order of the objects that have them.
   virtual void forEachPointer(const std::function<void(const Pointer&)>& visit) const = 0;
 };
+
+// For Chrome DevTools.
+void writeHeapSnapshot(const ObjectGraph& graph, std::ostream& out);
 
 }  // namespace memwalk

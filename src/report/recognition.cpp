@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <initializer_list>
 #include <string>
 
 #include "base/text.hpp"
@@ -13,14 +12,6 @@ namespace memwalk {
 namespace {
 
 constexpr size_t kOpeningBytes = 8192;
-
-// The patterns are fnmatch's, in which +(x) is one or more of x and @(x|y) is either.
-bool matchesAny(std::string_view text, std::initializer_list<const char*> patterns) {
-  const std::string terminated(text.substr(0, kOpeningBytes));
-  return std::ranges::any_of(patterns, [&](const char* pattern) {
-    return fnmatch(pattern, terminated.c_str(), FNM_EXTMATCH) == 0;
-  });
-}
 
 template <class Test>
 bool everyLineIs(std::string_view text, Test test) {
@@ -31,38 +22,44 @@ bool everyLineIs(std::string_view text, Test test) {
 }
 
 // A text report opens with a paragraph that names its subject, and then gives its conclusion.
-bool isTextReport(std::string_view text) {
+bool isTextReport(std::string_view text, ReportTypes types) {
   std::string opening(text.substr(0, std::min(text.find("\n\n"), kOpeningBytes)));
   const size_t lines = std::ranges::count(opening, '\n');
   std::ranges::replace(opening, '\n', ' ');
   constexpr size_t kMostLines = 8;
-  return lines <= kMostLines &&
-         matchesAny(
-             opening,
-             {"* (?(as it exited, |snapshot of |recording of |core of )pid +([0-9])): *",
-              "an unknown process (core): *",
-              "*an unknown process: @(what is lost|the address space|the heap) *",
-              "*: no runtime reported any code?( )",
-              "*: [0-9]* method?(s), and [0-9]* of an address?( )",
-              "*: [0-9]* method?(s), and [0-9]* with more than one name?( )",
-              "0x+([0-9a-f])?( at +([0-9.])s): *",
-              "*: [0-9]* perf map?(s), listed in index.json?( )", "*: +([0-9,]) jitdump?(s)?( )",
-              "*: no samples?( )", "*: [0-9]* sample?(s), * of them in JIT code?( )"});
+  if (lines > kMostLines) return false;
+  return matchesAny(opening,
+                    {"* (?(as it exited, |snapshot of |recording of |core of )pid +([0-9])): *",
+                     "* (+([0-9,]) process?(es)): *", "an unknown process (core): *"}) ||
+         std::ranges::any_of(types, [&](const ReportType* type) {
+           return matchesAny(opening, type->textOpenings);
+         });
 }
 
-// What `jit resolve` and `jit report --samples` write, a line for each sample.
-bool isSampleList(std::string_view text) {
-  return matchesAny(takeUntil(text, '\n'), {"0x+([0-9a-f]) +([0-9]) ?*",
-                                            "+([0-9]) +([0-9.s]) 0x+([0-9a-f]) "
-                                            "@(jit|ambiguous|unlogged|native|kernel|unknown) *"});
+bool isListReport(std::string_view text, ReportTypes types) {
+  const std::string_view line = takeUntil(text, '\n');
+  return std::ranges::any_of(
+      types, [&](const ReportType* type) { return matchesAny(line, type->firstLines); });
 }
 
-bool isJsonReport(std::string_view text) {
-  std::string compact(text.substr(0, kOpeningBytes));
-  std::erase_if(compact, [](char letter) { return letter == ' ' || letter == '\n'; });
-  return matchesAny(compact,
-                    {"{\"schema\":+([0-9]),\"command\":\"@(overview|map|heap|leaks|who|why|"
-                     "diff|watch|snapshot|jit+([a-z]))\",*"});
+bool isInVerbsOwnFormat(std::string_view text, ReportTypes types) {
+  return std::ranges::any_of(formatsOf(types), [&](const Format* format) {
+    return format->recognises != nullptr && format->recognises(text);
+  });
+}
+
+std::string withoutSpaces(std::string text) {
+  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n'; });
+  return text;
+}
+
+bool isJsonReport(std::string_view text, ReportTypes types) {
+  const std::string compact = withoutSpaces(std::string(text.substr(0, kOpeningBytes)));
+  return std::ranges::any_of(types, [&](const ReportType* type) {
+    const std::string pattern =
+        R"({"schema":+([0-9]),"command":")" + withoutSpaces(std::string(type->command)) + "\",*";
+    return matchesAny(compact, {pattern.c_str()});
+  });
 }
 
 // V8's own snapshots have more members after "edge_types".
@@ -71,20 +68,8 @@ bool isHeapSnapshotReport(std::string_view text) {
          matchesAny(text, {R"(*"string_or_number","node"]},"node_count":*)"});
 }
 
-bool isMarkupReport(std::string_view text) {
-  return matchesAny(text, {"<!doctype html>\n*\n<title>memwalk</title>\n<style>*",
-                           "<?xml *\n<valgrindoutput>\n*<preamble>\n<line>memwalk leaks</line>*"});
-}
-
-// By the first columns of each list that can be a report's main one.
-bool isCsvReport(std::string_view text) {
-  return matchesAny(
-      takeUntil(text, '\n'),
-      {"address,bytes,state,zone,list", "address,permissions,name,owner,*",
-       "address,time,name?(,candidates)", "call,errno,bytes,cause,*", "key,blocks,bytes,guessed*",
-       "?(program,pid,)kind,blocks,bytes,block_bytes,*", "limit,max,used,unit*",
-       "name,aliases,pid,address,*", "name,guessed,count,address,*", "name,kind,module,self,total*",
-       "owner,kind,reserved,*", "pid,address,time,earlier,*", "pid,time,address,name,kind*"});
+bool isHtmlReport(std::string_view text) {
+  return matchesAny(text, {"<!doctype html>\n*\n<title>memwalk</title>\n<style>*"});
 }
 
 bool isFoldedReport(std::string_view text) {
@@ -92,22 +77,6 @@ bool isFoldedReport(std::string_view text) {
     const size_t space = line.rfind(' ');
     return space != std::string_view::npos && parseNumber(line.substr(space + 1));
   });
-}
-
-// Each rule follows the comment that --gen-suppressions gives it. A file to which someone has added
-// rules or comments is their work, and no longer a report.
-bool isGeneratedSuppressions(std::string_view text) {
-  while (!text.empty()) {
-    if (!matchesAny(takeUntil(text, '\n'), {"# +([a-z]): [0-9]* in +([0-9,]) block?(s)"}))
-      return false;
-    std::string_view line = takeUntil(text, '\n');
-    if (line == "{") {
-      while (!text.empty() && line != "}") line = takeUntil(text, '\n');
-    } else if (!line.starts_with("type:") && !line.starts_with("size:")) {
-      return false;
-    }
-  }
-  return true;
 }
 
 // Ours begin with the string table, and name their sample types soon after.
@@ -129,15 +98,22 @@ bool isPprofReport(std::string_view head) {
 
 }  // namespace
 
-bool looksLikeReport(std::string_view head, bool expectsFolded) {
+bool matchesAny(std::string_view text, const std::vector<const char*>& patterns) {
+  const std::string terminated(text.substr(0, kOpeningBytes));
+  return std::ranges::any_of(patterns, [&](const char* pattern) {
+    return fnmatch(pattern, terminated.c_str(), FNM_EXTMATCH) == 0;
+  });
+}
+
+bool looksLikeReport(std::string_view head, bool expectsFolded, ReportTypes types) {
   if (isPprofReport(head)) return true;
   if (head.find('\0') != std::string_view::npos) return false;
-  if (isJsonReport(head) || isHeapSnapshotReport(head) || isMarkupReport(head)) return true;
+  if (isJsonReport(head, types) || isHeapSnapshotReport(head) || isHtmlReport(head)) return true;
   const std::string_view lines =
       head.size() < kBytesToRecognise ? head : head.substr(0, head.rfind('\n') + 1);
   return !lines.empty() &&
-         (isTextReport(lines) || isSampleList(lines) || isCsvReport(lines) ||
-          isGeneratedSuppressions(lines) || (expectsFolded && isFoldedReport(lines)));
+         (isTextReport(lines, types) || isListReport(lines, types) ||
+          isInVerbsOwnFormat(lines, types) || (expectsFolded && isFoldedReport(lines)));
 }
 
 }  // namespace memwalk

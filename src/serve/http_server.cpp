@@ -70,7 +70,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   http::response<http::string_body> response_;
 };
 
-// A signal must wait for the thread that pauses processes, which holds it off at times.
+// Signals are left to the thread that pauses processes, which blocks them while one is paused.
 std::thread startWithoutSignals(std::function<void()> work) {
   sigset_t all;
   sigset_t before;
@@ -105,7 +105,7 @@ class HttpServer::Listener {
   void accept() {
     acceptor_.async_accept([this](ErrorCode error, Socket socket) {
       std::erase_if(exchanges_, [](const auto& exchange) { return exchange.expired(); });
-      // Clients that are stuck make way, so that they cannot keep a new one out.
+      // The oldest connections are closed, so that stuck clients cannot keep a new one out.
       if (!exchanges_.empty() && (error || exchanges_.size() >= kMostConnections)) {
         exchanges_.front().lock()->hangUp();
         exchanges_.pop_front();

@@ -78,7 +78,7 @@ void addGroups(const WatchReport& report, size_t top, const Labels& process, Exp
 void addLimits(const std::vector<LimitReport>& limits, const Labels& process, Exposition& page) {
   for (const LimitReport& limit : limits) {
     if (!limit.max) continue;
-    const Labels labels = process.with("limit", limit.limit).with("unit", limit.unit);
+    const Labels labels = process.with("limit", limit.limit).with("unit", enumName(limit.unit));
     page.add(kLimitMax, labels, *limit.max);
     page.add(kHeadroom, labels, *limit.max - std::min(*limit.max, limit.used));
   }
@@ -100,11 +100,11 @@ void addSample(const ServedSample& sample, size_t top, const Labels& process, Ex
 
 }  // namespace
 
-std::string metricsOf(const FleetState& fleet, size_t top) {
+std::string metricsOf(const MonitorState& monitor, size_t top) {
   Exposition page;
-  for (const auto& [name, count] : fleet.matches)
+  for (const auto& [name, count] : monitor.matches)
     page.add(kProcesses, Labels().with("name", name), count);
-  for (const auto& [pid, process] : fleet.processes) {
+  for (const auto& [pid, process] : monitor.processes) {
     if (process.attempts == 0) continue;
     const Labels labels = Labels().with("name", process.name).with("pid", std::to_string(pid));
     page.add(kSamples, labels, process.attempts);

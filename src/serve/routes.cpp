@@ -43,10 +43,10 @@ HttpReply profileOf(const ProcessState& process) {
                                            printable(process.failure.value_or("try again.")))};
 }
 
-HttpReply chooseProfile(std::string_view query, const FleetState& fleet) {
+HttpReply chooseProfile(std::string_view query, const MonitorState& monitor) {
   std::vector<const ProcessState*> chosen;
   std::string choices;
-  for (const auto& [pid, process] : fleet.processes) {
+  for (const auto& [pid, process] : monitor.processes) {
     if (!isChosen(query, pid, process)) continue;
     chosen.push_back(&process);
     choices += fmt::format("?pid={}  {}\n", pid, printable(process.name));
@@ -59,10 +59,10 @@ HttpReply chooseProfile(std::string_view query, const FleetState& fleet) {
 
 }  // namespace
 
-HttpReply answerRequest(std::string_view target, const FleetState& fleet, size_t top) {
+HttpReply answerRequest(std::string_view target, const MonitorState& monitor, size_t top) {
   const std::string_view path = takeUntil(target, '?');
-  if (path == "/metrics") return {Status::Ok, metricsOf(fleet, top), Exposition::kContentType};
-  if (path == "/debug/pprof/heap") return chooseProfile(target, fleet);
+  if (path == "/metrics") return {Status::Ok, metricsOf(monitor, top), Exposition::kContentType};
+  if (path == "/debug/pprof/heap") return chooseProfile(target, monitor);
   return {path == "/" ? Status::Ok : Status::NotFound,
           "memwalk serves /metrics and /debug/pprof/heap.\n"};
 }

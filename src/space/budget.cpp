@@ -35,13 +35,14 @@ std::optional<BudgetShare> findLargestBlock(const Target& target, const Heap& he
   }
   if (largest == nullptr || !target.pages) return std::nullopt;
   return BudgetShare{heap.zones[largest->zone].allocator, least,
-                     Residency(*target.pages).resident.bytesIn(largest->blocks.range())};
+                     Residency(target).resident.bytesIn(largest->blocks.range())};
 }
 
 }  // namespace
 
-Budget splitBudget(Cause limit, const Target& target, const Memory* memory, const Heap* heap) {
-  const auto [owners, holdings] = findOwners(target, memory, heap);
+Budget splitBudget(Cause limit, const Program& program, const Heap* heap) {
+  const Target& target = program.target;
+  const auto [owners, holdings] = findOwners(program, heap);
   const std::vector<Footprint> footprints = measureHoldings(target, holdings);
   std::map<std::string, BudgetShare> shares;
   uint64_t total = 0;

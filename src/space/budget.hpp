@@ -22,6 +22,6 @@ struct Budget {
 };
 
 // Who in the process takes what is counted against a limit. Empty for one that is not about that.
-Budget splitBudget(Cause limit, const Target& target, const Memory* memory, const Heap* heap);
+Budget splitBudget(Cause limit, const Program& program, const Heap* heap);
 
 }  // namespace memwalk

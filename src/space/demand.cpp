@@ -8,8 +8,8 @@
 namespace memwalk {
 namespace {
 
-uint64_t pagesFor(uint64_t bytes) {
-  return roundUp(std::min(bytes, UINT64_MAX - kPageBytes), kPageBytes);
+uint64_t wholePages(uint64_t bytes, const Target& target) {
+  return roundUp(std::min(bytes, UINT64_MAX - target.pageBytes), target.pageBytes);
 }
 
 template <class Predicate>
@@ -52,16 +52,15 @@ void needGap(uint64_t bytes, const RangeSet& space, Demand& demand) {
   demand.unmappedBytes = space.bytes();
 }
 
-// A 32-bit process can have well over 2 GiB in one piece.
 bool isAbsurd(uint64_t bytes, const Target& target) {
-  return bytes >= (target.arch->wordBytes == 4 ? 0xf0000000 : uint64_t{1} << 63);
+  return bytes >= target.arch->addressSpace.absurdBytes;
 }
 
 bool isUnreserved(const Region& region) { return region.use && region.use->unreserved; }
 
 Demand demandOfMmap(const KernelCall& call, const Target& target) {
   const auto [address, length, protection, flags] = call.arguments;
-  const uint64_t bytes = pagesFor(length);
+  const uint64_t bytes = wholePages(length, target);
   Demand demand{.bytes = length,
                 .isAbsurd = isAbsurd(length, target),
                 .addressSpace = bytes,
@@ -71,7 +70,8 @@ Demand demandOfMmap(const KernelCall& call, const Target& target) {
     demand.addressSpace -= mappedBytes(target, range);
     demand.spareMappings = spareForSplitting(target, range).value_or(0);
   } else {
-    const Range allowed = (flags & MAP_32BIT) != 0 ? Range{{kGiB}, {2 * kGiB}} : kAllAddresses;
+    const Range allowed =
+        (flags & MAP_32BIT) != 0 ? target.arch->addressSpace.map32Bit : kAllAddresses;
     needGap(bytes, unmappedSpace(target) & RangeSet({allowed}), demand);
   }
   const bool isShared = (flags & MAP_SHARED) != 0;
@@ -87,7 +87,7 @@ Demand demandOfMmap(const KernelCall& call, const Target& target) {
 }
 
 Demand demandOfMprotect(const KernelCall& call, const Target& target) {
-  Range range = Range::sized({call.arguments[0]}, pagesFor(call.arguments[1]));
+  Range range = Range::sized({call.arguments[0]}, wholePages(call.arguments[1], target));
   Demand demand{.bytes = call.arguments[1], .hole = firstHole(target, range)};
   if (demand.hole) range.end = *demand.hole;  // the kernel got no further
   demand.spareMappings = spareForSplitting(target, range);
@@ -104,8 +104,9 @@ Demand demandOfMprotect(const KernelCall& call, const Target& target) {
 Demand demandOfMremap(const KernelCall& call, const Target& target) {
   constexpr uint64_t kSpareToMove = 4;
   const auto [address, oldLength, newLength, flags] = call.arguments;
-  const Range old = Range::sized({address}, pagesFor(oldLength));
-  const uint64_t growth = pagesFor(newLength) - std::min(pagesFor(newLength), old.size());
+  const Range old = Range::sized({address}, wholePages(oldLength, target));
+  const uint64_t growth =
+      wholePages(newLength, target) - std::min(wholePages(newLength, target), old.size());
   Demand demand{
       .bytes = newLength, .isAbsurd = isAbsurd(newLength, target), .addressSpace = growth};
   if (const Region* region = target.regionAt(old.start);
@@ -118,23 +119,25 @@ Demand demandOfMremap(const KernelCall& call, const Target& target) {
   if ((flags & MREMAP_MAYMOVE) == 0) {
     demand.obstacle = obstacle;
   } else if (obstacle) {
-    needGap(pagesFor(newLength), unmappedSpace(target), demand);
+    needGap(wholePages(newLength, target), unmappedSpace(target), demand);
     demand.spareMappings = kSpareToMove;
   }
   return demand;
 }
 
 Demand demandOfBrk(const KernelCall& call, const Target& target) {
-  const Range added{call.oldBreak.alignedUp(kPageBytes), {pagesFor(call.arguments[0])}};
+  const Range added{call.oldBreak.alignedUp(target.pageBytes),
+                    {wholePages(call.arguments[0], target)}};
   // The break has to stay a page short of the next mapping.
-  return {.bytes = call.length(),
-          .addressSpace = added.size(),
-          .data = added.size(),
-          .commit = added.size(),
-          .commitAtOnce = added.size(),
-          .spareMappings = 0,
-          .obstacle = firstObstacle(target, Range::sized(added.start, added.size() + kPageBytes)),
-          .isBreak = true};
+  return {
+      .bytes = call.length(),
+      .addressSpace = added.size(),
+      .data = added.size(),
+      .commit = added.size(),
+      .commitAtOnce = added.size(),
+      .spareMappings = 0,
+      .obstacle = firstObstacle(target, Range::sized(added.start, added.size() + target.pageBytes)),
+      .isBreak = true};
 }
 
 Demand demandOfExec(const KernelCall& call, const Target& target) {
@@ -169,8 +172,8 @@ Demand demandOfTask(const KernelCall& call, const Target& target) {
 Demand demandOf(const KernelCall& call, const Target& target) {
   using enum KernelCall::Kind;
   const auto [address, length, third, fourth] = call.arguments;
-  const Range pages{Address{address}.alignedDown(kPageBytes),
-                    {pagesFor(Range::sized({address}, length).end.value)}};
+  const Range pages{Address{address}.alignedDown(target.pageBytes),
+                    {wholePages(Range::sized({address}, length).end.value, target)}};
   switch (call.kind) {
     case Mmap: return demandOfMmap(call, target);
     case Mprotect:
@@ -184,7 +187,7 @@ Demand demandOf(const KernelCall& call, const Target& target) {
               .spareMappings = spareForSplitting(target, pages),
               .hole = firstHole(target, pages)};
     case Mlockall: {
-      const uint64_t everything = mappedBytes(target, {{}, {target.arch->userSpaceEnd}});
+      const uint64_t everything = mappedBytes(target, {{}, {target.arch->addressSpace.end}});
       return {.bytes = everything, .locked = everything};
     }
     case Exec: return demandOfExec(call, target);
@@ -202,15 +205,16 @@ Demand demandOfBlock(uint64_t bytes, const Target& target) {
 
 RangeSet unmappedSpace(const Target& target) {
   constexpr Address kLowestMapping{64 * kKiB};
-  constexpr uint64_t kStackGuard = kMiB;
+  const uint64_t stackGuard = 256 * target.pageBytes;  // the kernel's stack_guard_gap
   std::vector<Range> mapped;
   for (const Region& region : target.regions) {
     const uint64_t guard = region.range.contains(target.initialStack)
-                               ? std::min(kStackGuard, region.range.start.value)
+                               ? std::min(stackGuard, region.range.start.value)
                                : 0;
     mapped.push_back({region.range.start - guard, region.range.end});
   }
-  return RangeSet({{kLowestMapping, {target.arch->userSpaceEnd}}}) - RangeSet(std::move(mapped));
+  return RangeSet({{kLowestMapping, {target.arch->addressSpace.end}}}) -
+         RangeSet(std::move(mapped));
 }
 
 uint64_t largestOf(const RangeSet& ranges) {

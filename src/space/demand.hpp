@@ -14,13 +14,13 @@ struct Demand {
 
   uint64_t addressSpace = 0;
   uint64_t data = 0;
-  bool replacesData = false;  // it adds nothing, yet is refused if the limit is already passed
+  bool replacesData = false;  // adds nothing, yet is refused if the limit is already passed
   uint64_t locked = 0;
   uint64_t stack = 0;
   uint64_t commit = 0;        // under strict overcommit
   uint64_t commitAtOnce = 0;  // the largest single charge, under the heuristic
   uint64_t tasks = 0;
-  // It is refused if there are more mappings than the limit less this.
+  // The request is refused if there are more mappings than the limit less this.
   std::optional<uint64_t> spareMappings;
 
   uint64_t gap = 0;  // it needs this much unmapped space in one piece
@@ -33,7 +33,7 @@ struct Demand {
 
 // `target` has its regions, as they are after the call.
 Demand demandOf(const KernelCall& call, const Target& target);
-// That of a private, writable, anonymous mapping: what malloc asks for a large block.
+// The demand of a private, writable, anonymous mapping: what malloc asks for a large block.
 Demand demandOfBlock(uint64_t bytes, const Target& target);
 
 // The address space that mmap could still hand out.

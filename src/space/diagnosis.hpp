@@ -33,7 +33,7 @@ enum class Cause : uint8_t {
 
 // As reports spell it.
 std::string_view nameOf(Cause cause);
-// Its gauge counts tasks or mappings, and not bytes.
+// Whether the cause's gauge counts tasks or mappings, and not bytes.
 bool isCount(Cause cause);
 
 // If there is a gauge, `used + asked > max`.
@@ -43,16 +43,17 @@ struct Diagnosis {
   uint64_t asked = 0;
 };
 
-// The first of the kernel's rules, in its own order, that refuses. Never the nearest miss.
+// The first of the kernel's checks, in the kernel's order, that refuses the request. A limit that
+// is merely close is never named.
 Diagnosis diagnose(const Demand& demand, const Limits& limits);
-// What would still refuse it once the limit of `first` was lifted.
+// What would still refuse the request once the limit of `first` was lifted.
 Diagnosis diagnoseNext(const Diagnosis& first, const Demand& demand, Limits limits);
 
 // What would kill a process that wrote to `bytes` more. A full cgroup first swaps what it may.
 Diagnosis diagnoseTouch(uint64_t bytes, const Limits& limits,
                         const std::optional<CgroupMemory>& group);
 
-// A cgroup's use, less the page cache, which gives way.
+// A cgroup's use, less the page cache, which the kernel can drop.
 Gauge gaugeOf(const CgroupMemory& group);
 
 }  // namespace memwalk

@@ -28,7 +28,8 @@ void apportion(uint64_t total, const Weights& weights, std::span<Footprint> part
 }
 
 uint64_t committedBytes(const Region& region, const RegionUse& use) {
-  // Such memory is charged to the object behind it when that is made, and not to the mapping.
+  // Hugetlb, shared anonymous and System V memory is charged to the object behind it when that is
+  // made, and not to the mapping.
   const bool isPrepaid =
       use.hugetlb || region.name.starts_with("/dev/zero (") || region.name.starts_with("/SYSV");
   if (use.accounted || (isPrepaid && !use.unreserved)) return region.range.size();
@@ -58,6 +59,16 @@ void measureRegion(std::span<const Holding> holdings, const Residency& pages,
   const uint64_t committed = committedBytes(region, use);
   apportion(committed, committed == region.range.size() ? sizes : resident, parts,
             &Footprint::committed);
+  if (!use.sharing) return;
+  const Weights copyOnWrite = weighBy(pages.copyOnWrite, anonymous);
+  apportion(use.sharing->copyOnWrite, copyOnWrite, parts, &Footprint::copyOnWrite);
+  apportion(use.sharing->lazyFree, anonymous, parts, &Footprint::lazyFree);
+  apportion(use.resident - std::min(use.resident, use.sharing->privateBytes),
+            region.isAnonymous() ? copyOnWrite : resident, parts, &Footprint::sharedBytes);
+  for (Footprint& part : parts) {
+    part.sharedBytes = std::min(part.sharedBytes, part.resident);
+    part.privateBytes = part.resident.value_or(0) - part.sharedBytes.value_or(0);
+  }
 }
 
 }  // namespace
@@ -71,7 +82,7 @@ std::vector<Footprint> measureHoldings(const Target& target, std::span<const Hol
       footprints[i].dumped = dumped.bytesIn(holdings[i].range);
     return footprints;
   }
-  const Residency pages(target.pages.value_or(std::vector<PageRun>()));
+  const Residency pages(target);
   for (size_t first = 0, end = 0; first < holdings.size(); first = end) {
     while (end < holdings.size() && holdings[end].region == holdings[first].region) ++end;
     measureRegion(holdings.subspan(first, end - first), pages,

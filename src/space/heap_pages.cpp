@@ -13,16 +13,15 @@ uint64_t usedBytesIn(const RangeSet& ranges, const BlockIndex& index, uint32_t d
   return bytes;
 }
 
-void findPinned(const RangeSet& resident, const BlockIndex& index, uint32_t depth,
-                HeapPages& result) {
-  constexpr uint64_t kMostInUse = kPageBytes / 4;
+// Calls `visit` with each such page and what is in use there.
+void forEachPinnedPage(const RangeSet& resident, const BlockIndex& index, uint32_t depth,
+                       uint64_t pageBytes, auto visit) {
+  const uint64_t mostInUse = pageBytes / 4;
   for (const Range range : resident) {
-    for (Address page = range.start.alignedUp(kPageBytes); page + kPageBytes <= range.end;
-         page += kPageBytes) {
-      const Tally used = index.tallyIn(Range::sized(page, kPageBytes), depth);
-      if (used.blocks == 0 || used.bytes > kMostInUse) continue;
-      result.pinned += kPageBytes - used.bytes;
-      result.pinnedBy += used;
+    for (Address page = range.start.alignedUp(pageBytes); page + pageBytes <= range.end;
+         page += pageBytes) {
+      const Tally used = index.tallyIn(Range::sized(page, pageBytes), depth);
+      if (used.blocks != 0 && used.bytes <= mostInUse) visit(Range::sized(page, pageBytes), used);
     }
   }
 }
@@ -56,11 +55,30 @@ HeapPages measureZone(const Zone& zone, const BlockIndex& index, const Residency
     result.reclaimable = released.bytes() - result.lockedFree;
     result.trimCall = zone.trim->call;
   }
-  if (free != 0) findPinned(resident, index, zone.depth, result);
+  if (free != 0) {
+    forEachPinnedPage(resident, index, zone.depth, pages.pageBytes, [&](Range page, Tally used) {
+      result.pinned += page.size() - used.bytes;
+      result.pinnedBy += used;
+    });
+  }
   result.pinned =
       std::min(result.pinned,
                minus(result.residentFree, result.reclaimable.value_or(0) + result.lockedFree));
   return result;
+}
+
+HeapPages fittedTo(uint64_t resident, HeapPages pages) {
+  pages.residentUsed = std::min(pages.residentUsed, resident);
+  pages.residentFree = std::min(pages.residentFree, resident - pages.residentUsed);
+  pages.residentBookkeeping = resident - pages.residentUsed - pages.residentFree;
+  return pages;
+}
+
+RangeSet findPinnedPages(const Zone& zone, const BlockIndex& index, const Residency& pages) {
+  std::vector<Range> pinned;
+  forEachPinnedPage(zone.ownMemory() & pages.resident, index, zone.depth, pages.pageBytes,
+                    [&](Range page, Tally /*used*/) { pinned.push_back(page); });
+  return RangeSet(std::move(pinned));
 }
 
 }  // namespace memwalk

@@ -3,17 +3,17 @@
 #include <elf.h>
 
 #include "base/error.hpp"
+#include "debuginfo/program.hpp"
 #include "space/runtime_heaps.hpp"
-#include "symbols/module.hpp"
 #include "target/recorder_anchor.hpp"
 #include "target/thread_stacks.hpp"
 
 namespace memwalk {
 namespace {
 
-class Registrar {
+class OwnershipBuilder {
  public:
-  explicit Registrar(const Target& target) : target_(target) {}
+  explicit OwnershipBuilder(const Target& target) : target_(target) {}
 
   size_t owner(std::string name, std::string_view kind, std::optional<uint32_t> zone = {}) {
     const auto [entry, isNew] = known_.try_emplace({kind, name}, result_.owners.size());
@@ -21,42 +21,42 @@ class Registrar {
     return entry->second;
   }
 
-  // The first claim to a byte stands.
-  void claim(Range range, size_t owner) {
-    auto next = claims_.upper_bound(range.start);
+  // Gives `owner` the bytes of `range` that have no owner yet.
+  void assign(Range range, size_t owner) {
+    auto next = assigned_.upper_bound(range.start);
     for (; !range.empty(); ++next) {
-      const Range taken = next == claims_.end() ? Range{range.end, range.end}
-                                                : Range{next->second.start, next->first};
+      const Range taken = next == assigned_.end() ? Range{range.end, range.end}
+                                                  : Range{next->second.start, next->first};
       if (range.start < taken.start)
-        claims_.emplace(std::min(range.end, taken.start), Claim{range.start, owner});
-      if (next == claims_.end()) break;
+        assigned_.emplace(std::min(range.end, taken.start), Assignment{range.start, owner});
+      if (next == assigned_.end()) break;
       range.start = taken.end;
     }
   }
 
   template <class Ranges>
-  void claimAll(const Ranges& ranges, size_t owner) {
-    for (const Range range : ranges) claim(range, owner);
+  void assignAll(const Ranges& ranges, size_t owner) {
+    for (const Range range : ranges) assign(range, owner);
   }
 
   Ownership finish() && {
     for (const Region& region : target_.regions) {
-      for (auto next = claims_.upper_bound(region.range.start);
-           next != claims_.end() && next->second.start < region.range.end; ++next) {
-        hold({region.range.clippedTo({next->second.start, next->first}), &region,
-              next->second.owner});
+      for (auto next = assigned_.upper_bound(region.range.start);
+           next != assigned_.end() && next->second.start < region.range.end; ++next) {
+        append({region.range.clippedTo({next->second.start, next->first}), &region,
+                next->second.owner});
       }
     }
     return std::move(result_);
   }
 
  private:
-  struct Claim {
+  struct Assignment {
     Address start;
     size_t owner;
   };
 
-  void hold(Holding holding) {
+  void append(Holding holding) {
     Holding* last = result_.holdings.empty() ? nullptr : &result_.holdings.back();
     if (last != nullptr && last->region == holding.region && last->owner == holding.owner) {
       last->range.end = holding.range.end;
@@ -67,7 +67,7 @@ class Registrar {
 
   const Target& target_;
   std::map<std::pair<std::string_view, std::string>, size_t> known_;
-  std::map<Address, Claim> claims_;  // by their ends
+  std::map<Address, Assignment> assigned_;  // by their ends
   Ownership result_;
 };
 
@@ -76,48 +76,50 @@ bool isInaccessible(const Region& region) {
          (!region.use || region.use->resident == 0);
 }
 
-size_t recorderIn(Registrar& registrar) { return registrar.owner("memwalk recorder", "named"); }
+size_t recorderIn(OwnershipBuilder& builder) { return builder.owner("memwalk recorder", "named"); }
 
-void claimModules(const Target& target, const Memory& memory, Registrar& registrar) {
-  for (const Module& module : findModules(target, memory)) {
+void assignModules(const Program& program, OwnershipBuilder& builder) {
+  const uint64_t pageBytes = program.target.pageBytes;
+  for (const Module& module : program.modules) {
     const size_t data = isOfPreloadedLibrary(*module.regions.front())
-                            ? recorderIn(registrar)
-                            : registrar.owner(fmt::format("{} data", module.name()), "data");
+                            ? recorderIn(builder)
+                            : builder.owner(fmt::format("{} data", module.name()), "data");
     for (const Range range : module.data()) {
-      registrar.claim({range.start.alignedDown(kPageBytes), range.end.alignedUp(kPageBytes)}, data);
+      builder.assign({range.start.alignedDown(pageBytes), range.end.alignedUp(pageBytes)}, data);
     }
-    const size_t code = registrar.owner(fmt::format("{} code", module.name()), "code");
+    const size_t code = builder.owner(fmt::format("{} code", module.name()), "code");
     for (const Region* region : module.regions)
-      registrar.claim(region->range, region->writable ? data : code);
+      builder.assign(region->range, region->writable ? data : code);
   }
 }
 
-void claimRecorder(const Target& target, const Memory& memory, Registrar& registrar) {
+void assignRecorder(const Target& target, const Memory& memory, OwnershipBuilder& builder) {
   std::vector<Range> ranges = findRecorderMemory(target, memory);
   for (const Region& region : target.regions) {
     if (isOfPreloadedLibrary(region)) ranges.push_back(region.range);
   }
-  if (!ranges.empty()) registrar.claimAll(ranges, recorderIn(registrar));
+  if (!ranges.empty()) builder.assignAll(ranges, recorderIn(builder));
 }
 
-void claimStacks(const Target& target, const Memory& memory, Registrar& registrar) {
+void assignStacks(const Target& target, const Memory& memory, OwnershipBuilder& builder) {
   for (const ThreadStack& stack : findThreadStacks(target, memory)) {
     for (const Region& region : overlapping(target.regions, stack.range)) {
       if (isInaccessible(region)) continue;
-      registrar.claim(stack.range.clippedTo(region.range),
-                      registrar.owner("thread stacks", "stack"));
+      const std::string_view name = stack.isUnjoined ? kUnjoinedStacks : kThreadStacks;
+      builder.assign(stack.range.clippedTo(region.range),
+                     builder.owner(std::string(name), "stack"));
     }
   }
 }
 
-void claimRuntimes(const Target& target, const Heap& heap, Registrar& registrar) {
-  for (const std::string& runtime : heap.runtimes) {
-    const size_t owner =
-        registrar.owner(runtime.substr(runtime.starts_with("the ") ? 4 : 0) + " heap", "runtime");
-    for (const Range range : findRuntimeHeap(runtime, target)) {
+void assignRuntimes(const Program& program, const Heap& heap, OwnershipBuilder& builder) {
+  const Target& target = program.target;
+  for (const Runtime runtime : heap.runtimes) {
+    const size_t owner = builder.owner(std::string(heapNameOf(runtime)), "runtime");
+    for (const Range range : findRuntimeHeap(runtime, program)) {
       for (const Region& region : overlapping(target.regions, range)) {
         if (region.isAnonymous() && !region.executable)
-          registrar.claim(range.clippedTo(region.range), owner);
+          builder.assign(range.clippedTo(region.range), owner);
       }
     }
   }
@@ -125,7 +127,7 @@ void claimRuntimes(const Target& target, const Heap& heap, Registrar& registrar)
 
 std::pair<std::string, std::string_view> ownerByName(const Target& target, const Region& region,
                                                      bool heapIsKnown) {
-  if (region.name == "[stack]") return {"thread stacks", "stack"};
+  if (region.name == "[stack]") return {std::string(kThreadStacks), "stack"};
   if (region.name.starts_with("[v") || (target.vdso && region.range.contains(target.vdso)))
     return {"kernel pages", "kernel"};
   if (region.executable && (region.isAnonymous() || region.isSharedMemory()))
@@ -152,29 +154,37 @@ class NoMemory final : public Memory {
 
 }  // namespace
 
-Ownership findOwners(const Target& target, const Memory* memory, const Heap* heap) {
-  const NoMemory nothing(target.arch->wordBytes);
-  const Memory& contents = memory != nullptr ? *memory : nothing;
-  Registrar registrar(target);
+Ownership findOwners(const Program& program, const Heap* heap) {
+  const Target& target = program.target;
+  OwnershipBuilder builder(target);
   const std::span<const Zone> zones =
       heap != nullptr ? std::span(heap->zones) : std::span<const Zone>();
   const auto ownerOf = [&](const Zone& zone) {
-    return registrar.owner(zone.allocator + " " + zone.name, "heap", &zone - zones.data());
+    return builder.owner(zone.allocator + " " + zone.name, "heap", &zone - zones.data());
   };
-  claimRecorder(target, contents, registrar);
-  for (const Zone& zone : zones) registrar.claimAll(zone.ownMemory(), ownerOf(zone));
-  claimModules(target, contents, registrar);  // an allocator's variables count as its module's
-  for (const Zone& zone : zones) registrar.claimAll(zone.bookkeeping, ownerOf(zone));
+  assignRecorder(target, program.memory, builder);
+  for (const Zone& zone : zones) builder.assignAll(zone.ownMemory(), ownerOf(zone));
+  assignModules(program, builder);  // an allocator's variables count as its module's
+  for (const Zone& zone : zones) builder.assignAll(zone.bookkeeping, ownerOf(zone));
   if (heap != nullptr)
-    registrar.claimAll(heap->spare, registrar.owner("allocator bookkeeping", "named"));
-  claimStacks(target, contents, registrar);
-  if (heap != nullptr) claimRuntimes(target, *heap, registrar);
+    builder.assignAll(heap->spare, builder.owner("allocator bookkeeping", "named"));
+  assignStacks(target, program.memory, builder);
+  if (heap != nullptr) {
+    for (const RuntimeArea& area : heap->areas)
+      builder.assignAll(area.memory, builder.owner(area.name, area.kind));
+  }
+  if (heap != nullptr) assignRuntimes(program, *heap, builder);
   for (const Region& region : target.regions) {
     if (region.isVsyscall()) continue;
     auto [name, kind] = ownerByName(target, region, heap != nullptr);
-    registrar.claim(region.range, registrar.owner(std::move(name), kind));
+    builder.assign(region.range, builder.owner(std::move(name), kind));
   }
-  return std::move(registrar).finish();
+  return std::move(builder).finish();
+}
+
+Ownership findOwnersByName(const Target& target) {
+  const NoMemory nothing(target.arch->wordBytes);
+  return findOwners({target, nothing}, nullptr);
 }
 
 }  // namespace memwalk

@@ -9,6 +9,9 @@
 
 namespace memwalk {
 
+inline constexpr std::string_view kThreadStacks = "thread stacks";
+inline constexpr std::string_view kUnjoinedStacks = "unjoined threads' stacks";
+
 struct Owner {
   std::string name;
   std::string_view kind;         // as in reports: see docs/json.md
@@ -28,8 +31,10 @@ struct Ownership {
   std::vector<Holding> holdings;  // in address order
 };
 
-// Without `heap`, anonymous memory is just that, and not unknown. Without `memory` too, only the
-// names of the regions count.
-Ownership findOwners(const Target& target, const Memory* memory, const Heap* heap);
+// Without `heap`, anonymous memory is just that, and not unknown.
+Ownership findOwners(const Program& program, const Heap* heap);
+
+// For a process whose memory cannot be read: only the names of the regions count.
+Ownership findOwnersByName(const Target& target);
 
 }  // namespace memwalk

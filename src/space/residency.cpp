@@ -5,9 +5,10 @@
 namespace memwalk {
 namespace {
 
-RangeSet pagesIn(const std::vector<PageRun>& pages, std::initializer_list<PageState> states) {
+RangeSet pagesIn(const Target& target, std::initializer_list<PageState> states) {
   std::vector<Range> ranges;
-  for (const PageRun& run : pages) {
+  if (!target.pages) return {};
+  for (const PageRun& run : *target.pages) {
     if (std::count(states.begin(), states.end(), run.state) != 0) ranges.push_back(run.range);
   }
   return RangeSet(std::move(ranges));
@@ -23,10 +24,12 @@ RangeSet lockedRanges(const std::vector<Region>& regions) {
 
 }  // namespace
 
-Residency::Residency(const std::vector<PageRun>& pages, const std::vector<Region>& regions)
-    : resident(pagesIn(pages, {PageState::Private, PageState::CopyOnWrite, PageState::File})),
-      anonymous(pagesIn(pages, {PageState::Private, PageState::CopyOnWrite})),
-      swapped(pagesIn(pages, {PageState::Swapped})),
-      locked(lockedRanges(regions)) {}
+Residency::Residency(const Target& target)
+    : resident(pagesIn(target, {PageState::Private, PageState::CopyOnWrite, PageState::File})),
+      anonymous(pagesIn(target, {PageState::Private, PageState::CopyOnWrite})),
+      copyOnWrite(pagesIn(target, {PageState::CopyOnWrite})),
+      swapped(pagesIn(target, {PageState::Swapped})),
+      locked(lockedRanges(target.regions)),
+      pageBytes(target.pageBytes) {}
 
 }  // namespace memwalk

@@ -1,19 +1,20 @@
 #pragma once
 
 #include "base/range_set.hpp"
-#include "target/page_run.hpp"
-#include "target/region.hpp"
+#include "target/target.hpp"
 
 namespace memwalk {
 
 // A target's pages, sorted by where they are.
 struct Residency {
-  explicit Residency(const std::vector<PageRun>& pages, const std::vector<Region>& regions = {});
+  explicit Residency(const Target& target);
 
   RangeSet resident;
-  RangeSet anonymous;  // of those
+  RangeSet anonymous;    // of those
+  RangeSet copyOnWrite;  // of those
   RangeSet swapped;
-  RangeSet locked;  // known only if the regions are given
+  RangeSet locked;
+  uint64_t pageBytes;
 };
 
 }  // namespace memwalk

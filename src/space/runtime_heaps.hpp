@@ -1,14 +1,12 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/range_set.hpp"
-#include "target/target.hpp"
+#include "debuginfo/program.hpp"
+#include "heap/runtime.hpp"
 
 namespace memwalk {
 
-// The memory that is known by its marks to be the heap of `runtime`, as Heap::runtimes names it.
-// Empty for one that leaves no marks.
-RangeSet findRuntimeHeap(std::string_view runtime, const Target& target);
+// The memory that can be recognised as the heap of `runtime`. Empty if there is no way to tell.
+RangeSet findRuntimeHeap(Runtime runtime, const Program& program);
 
 }  // namespace memwalk

@@ -1,12 +1,16 @@
 #include "target/arch.hpp"
 
 #include <elf.h>
+#include <linux/audit.h>
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 #include <vector>
 
 #include "base/text.hpp"
+#include "target/call_arguments.hpp"
+#include "target/machine_code.hpp"
 
 namespace memwalk {
 namespace {
@@ -16,6 +20,7 @@ using namespace std::string_view_literals;
 using SelfPointer = Arch::ThreadDescriptor::SelfPointer;
 
 constexpr unsigned kZero = Arch::kNoRegister;
+constexpr std::array kOnlySmallPages = {4 * kKiB};
 
 namespace amd64 {
 // clang-format off
@@ -30,14 +35,21 @@ constexpr std::array<unsigned, 17> kDwarf = {Rax, Rdx, Rcx, Rbx, Rsi, Rdi, Rbp, 
 // clang-format on
 constexpr std::array<unsigned, 6> kCalleeSaved = {R15, R14, R13, R12, Rbp, Rbx};
 constexpr auto kSelfPointers = std::to_array<SelfPointer>({{0, 0}, {16, 0}});
+constexpr auto kEpollWaits = std::to_array<int64_t>({232, 281, 441});
 
 constexpr Arch kArch = {
     .name = "x86-64",
     .elfMachine = EM_X86_64,
     .wordBytes = 8,
     .redZoneBytes = 128,
-    .userSpaceEnd = 0x7ffffffff000,
-    .registers = {Count, Rip, Rsp, FsBase, Fs, OrigRax, Rax, kGeneral, kCalleeSaved, kDwarf},
+    .isNative = true,
+    .pushesArguments = false,
+    .addressSpace = {.end = 0x7ffffffff000,
+                     .pageSizes = kOnlySmallPages,
+                     .absurdBytes = uint64_t{1} << 63,
+                     .map32Bit = {{kGiB}, {2 * kGiB}},
+                     .goArenas = {0xc000000000}},
+    .registers = {Count, Rip, Rsp, Rbp, FsBase, Fs, OrigRax, Rax, kGeneral, kCalleeSaved, kDwarf},
     .syscalls = {.brk = 12,
                  .close = 3,
                  .exit = 60,
@@ -47,12 +59,17 @@ constexpr Arch kArch = {
                  .sigreturn = 15,
                  .futex = 202,
                  .munmap = 11,
+                 .restart = 219,
+                 .epollWaits = kEpollWaits,
+                 .auditArch = AUDIT_ARCH_X86_64,
                  .arguments = {Rdi, Rsi, Rdx, R10, R8, R9}},
     .coreNotes = {.threadId = 32,
                   .registers = 112,
                   .processId = 24,
                   .programName = 40,
-                  .tlsType = NT_386_TLS},
+                  .tlsType = NT_386_TLS,
+                  .floatType = NT_FPREGSET,
+                  .floatBytes = 512},
     .threadDescriptor = {.list = 704, .cancelFlags = 776, .selfPointers = kSelfPointers},
     .tls = {.isAbove = false, .blockTable = 8},
     .injection = {.callCode = "\x0f\x05\xc3"sv,
@@ -65,6 +82,8 @@ constexpr Arch kArch = {
                   .vectorPointerOffset = 224,
                   .maskOffset = 296,
                   .legacyFloatBytes = 0},
+    .code = {findAmd64References, amd64JitFrameBytes, followsAmd64Call, amd64FirstArgument},
+    .trapRecord = {.number = 200, .address = 216},
 };
 }  // namespace amd64
 
@@ -79,14 +98,18 @@ constexpr std::array<unsigned, 9> kDwarf = {Eax, Ecx, Edx, Ebx, Esp, Ebp, Esi, E
 constexpr std::array<unsigned, 7> kGeneral = {Ebx, Ecx, Edx, Esi, Edi, Ebp, Eax};
 constexpr std::array<unsigned, 4> kCalleeSaved = {Ebx, Esi, Edi, Ebp};
 constexpr auto kSelfPointers = std::to_array<SelfPointer>({{0, 0}, {8, 0}});
+constexpr auto kEpollWaits = std::to_array<int64_t>({256, 319, 441});
 
 constexpr Arch kArch = {
     .name = "i386",
     .elfMachine = EM_386,
     .wordBytes = 4,
     .redZoneBytes = 0,
-    .userSpaceEnd = 0xffffe000,
-    .registers = {Count, Eip, Esp, Arch::kNoRegister, Gs, OrigEax, Eax, kGeneral, kCalleeSaved,
+    .isNative = true,
+    .pushesArguments = true,
+    // A 32-bit process can have well over 2 GiB in one piece.
+    .addressSpace = {.end = 0xffffe000, .pageSizes = kOnlySmallPages, .absurdBytes = 0xf0000000},
+    .registers = {Count, Eip, Esp, Ebp, Arch::kNoRegister, Gs, OrigEax, Eax, kGeneral, kCalleeSaved,
                   kDwarf},
     .syscalls = {.brk = 45,
                  .close = 6,
@@ -97,12 +120,17 @@ constexpr Arch kArch = {
                  .sigreturn = 173,
                  .futex = 240,
                  .munmap = 91,
+                 .restart = 0,
+                 .epollWaits = kEpollWaits,
+                 .auditArch = AUDIT_ARCH_I386,
                  .arguments = {Ebx, Ecx, Edx, Esi, Edi, Ebp}},
     .coreNotes = {.threadId = 24,
                   .registers = 72,
                   .processId = 12,
                   .programName = 28,
-                  .tlsType = NT_386_TLS},
+                  .tlsType = NT_386_TLS,
+                  .floatType = NT_PRXFPREG,
+                  .floatBytes = 512},
     .threadDescriptor = {.list = 96, .cancelFlags = 132, .selfPointers = kSelfPointers},
     .tls = {.isAbove = false, .blockTable = 4},
     .injection = {.callCode = "\xcd\x80\x5d\x5a\x59\xc3"sv,
@@ -115,11 +143,12 @@ constexpr Arch kArch = {
                   .vectorPointerOffset = 236,
                   .maskOffset = 248,
                   .legacyFloatBytes = 112},
+    .code = {findI386References, nullptr, nullptr, i386FirstArgument},
 };
 }  // namespace ia32
 
 namespace arm64 {
-enum : unsigned { X0, X1, X2, X3, X4, X5, X8 = 8, X19 = 19, Sp = 31, Pc, State, Count };
+enum : unsigned { X0, X1, X2, X3, X4, X5, X8 = 8, X19 = 19, X29 = 29, Sp = 31, Pc, State, Count };
 constexpr auto kInOrder = [] {
   std::array<unsigned, Pc> positions{};
   std::iota(positions.begin(), positions.end(), 0U);
@@ -128,15 +157,22 @@ constexpr auto kInOrder = [] {
 constexpr auto kGeneral = std::span(kInOrder).first<Sp>();
 constexpr auto kCalleeSaved = std::span(kInOrder).subspan<X19, 11>();
 constexpr auto kSelfPointers = std::to_array<SelfPointer>({{784, 272}});  // to its first keys
+constexpr auto kEpollWaits = std::to_array<int64_t>({22, 441});
+constexpr std::array kPageSizes = {4 * kKiB, 16 * kKiB, 64 * kKiB};
 
 constexpr Arch kArch = {
     .name = "arm64",
     .elfMachine = EM_AARCH64,
     .wordBytes = 8,
     .redZoneBytes = 0,
-    .userSpaceEnd = 0x1000000000000,
-    .registers = {Count, Pc, Sp, Arch::kNoRegister, Arch::kNoRegister, X8, X0, kGeneral,
-                  kCalleeSaved, kInOrder},
+    .isNative = false,
+    .pushesArguments = false,
+    .addressSpace = {.end = 0x1000000000000,
+                     .pageSizes = kPageSizes,
+                     .absurdBytes = uint64_t{1} << 63,
+                     .goArenas = {0x4000000000}},
+    .registers = {Count, Pc, Sp, X29, Arch::kNoRegister, Arch::kNoRegister, X8, X0, kGeneral,
+                  kCalleeSaved, kInOrder, true},
     .syscalls = {.brk = 214,
                  .close = 57,
                  .exit = 93,
@@ -146,21 +182,31 @@ constexpr Arch kArch = {
                  .sigreturn = 139,
                  .futex = 98,
                  .munmap = 215,
+                 .restart = 128,
+                 .epollWaits = kEpollWaits,
+                 .auditArch = AUDIT_ARCH_AARCH64,
                  .arguments = {X0, X1, X2, X3, X4, X5},
                  .rewoundInstruction = "\x01\x00\x00\xd4"sv},
     .coreNotes = {.threadId = 32,
                   .registers = 112,
                   .processId = 24,
                   .programName = 40,
-                  .tlsType = NT_ARM_TLS},
+                  .tlsType = NT_ARM_TLS,
+                  .floatType = NT_FPREGSET,
+                  .floatBytes = 528},
     .threadDescriptor = {.list = 192, .cancelFlags = 264, .selfPointers = kSelfPointers},
     .tls = {.isAbove = true, .blockTable = 0},
+    .code = {findArm64References},
 };
 }  // namespace arm64
 
 constexpr std::array kKnown = {&amd64::kArch, &ia32::kArch, &arm64::kArch};
 
 }  // namespace
+
+unsigned Arch::Registers::dwarfNumberOf(unsigned position) const {
+  return static_cast<unsigned>(std::ranges::find(byDwarfNumber, position) - byDwarfNumber.begin());
+}
 
 const Arch* archOfMachine(unsigned elfMachine, unsigned wordBytes) {
   for (const Arch* arch : kKnown) {

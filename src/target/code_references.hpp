@@ -7,8 +7,9 @@
 
 namespace memwalk {
 
-// The places in `code` where an instruction names an address in `data`, ascending. It looks for the
-// operand without decoding, so a chance match is possible, though rare for a small `data`.
+// The places in `code` where an instruction names an address in `data`, ascending. The search looks
+// for the operand without decoding instructions, so a chance match is possible, though rare for a
+// small `data`.
 std::vector<Address> findReferences(const Arch& arch, const Memory& memory, Range code, Range data);
 
 }  // namespace memwalk

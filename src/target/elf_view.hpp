@@ -9,6 +9,9 @@
 
 namespace memwalk {
 
+// This much of the start of an ELF file holds its program headers and its build id.
+inline constexpr uint64_t kElfHeadBytes = 4 * kKiB;
+
 // The headers of a little-endian ELF file of either class, or of its first pages.
 struct ElfView {
   struct Segment {

@@ -50,15 +50,16 @@ class Image final : public Memory {
     std::vector<Gap> gaps;
     std::vector<Mapping> storage;  // what the extents point into
 
-    // Where we know every page that was touched, the rest of anonymous memory is zeros.
+    // For a source that lists every touched page: marks the rest of anonymous memory as zeros.
     void addUntouched(const std::vector<Region>& regions);
   };
 
   Image(unsigned wordBytes, Parts parts);
 
-  // A copy that has other bytes in some of its extents. `storage` is what they point into.
+  // A copy in which `replacements` stand in for the bytes at their addresses. `storage` is what
+  // they point into.
   Image withExtents(std::vector<Extent> replacements, Mapping storage) const;
-  // For memory whose extents do not have all that the target had there.
+  // Marks memory whose extents lack some of what the target had there.
   void addGaps(const RangeSet& ranges, Gap::Reason reason);
 
   bool read(Address from, std::span<std::byte> into) const override;

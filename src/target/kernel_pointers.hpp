@@ -5,13 +5,13 @@
 
 namespace memwalk {
 
-// What a process has given the kernel to keep for it, and may have no other copy of.
+// Values that a process has handed to the kernel to keep. One may be the only pointer to a block.
 struct KernelPointers {
   static constexpr uint64_t kAnyNumber = UINT64_MAX;
 
   // The data of epoll's entries and of POSIX timers, and what io_uring's queues show.
   std::vector<uint64_t> values;
-  // At most so many more are the user_data of io_uring requests in flight, which cannot be read.
+  // An upper bound on the io_uring requests in flight, whose user_data cannot be read.
   uint64_t unreadable = 0;
 };
 

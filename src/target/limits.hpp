@@ -17,8 +17,9 @@ struct Gauge {
   bool refuses(uint64_t asked) const { return isLimited() && asked != 0 && asked > headroom(); }
 };
 
-// Whatever can make the kernel refuse a process memory or a task, or slow it down, but for its
-// cgroup's hard memory limit. Sizes are whole pages, as the kernel counts.
+// The limits that can make the kernel refuse a process memory or a task, or throttle it. The
+// cgroup's hard memory limit is kept apart, in CgroupMemory. Sizes are whole pages, as the kernel
+// counts.
 struct Limits {
   enum class Overcommit : uint8_t { Heuristic, Always, Strict };
 

@@ -7,8 +7,8 @@
 
 namespace memwalk {
 
-// The target's memory, a few bytes at a time: for code that must work on a running process as
-// well as on an Image, and is not in a hurry.
+// The target's memory, a few bytes at a time: for code that must work on a running process as well
+// as on an Image, and need not be fast.
 class Memory {
  public:
   explicit Memory(unsigned wordBytes) : wordBytes_(wordBytes) {}

@@ -14,6 +14,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/page_size.hpp"
 #include "base/text.hpp"
 #include "target/elf_view.hpp"
 
@@ -35,7 +36,7 @@ File reopenIfRegular(const File& handle) {
   if (!handle || fstat(handle.descriptor(), &status) != 0 || !S_ISREG(status.st_mode) ||
       isOfKernel(handle))
     return {};
-  // Its owner could otherwise keep us waiting with a lease.
+  // Without O_NONBLOCK, the file's owner could keep memwalk waiting by holding a lease.
   return File(open(fmt::format("/proc/self/fd/{}", handle.descriptor()).c_str(),
                    O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
@@ -95,7 +96,7 @@ File openRegular(const std::string& path) {
 }
 
 bool isSameBuild(Bytes dumped, const File& file) {
-  std::array<std::byte, kPageBytes> buffer{};
+  std::array<std::byte, kElfHeadBytes> buffer{};
   file.readAt(0, buffer);
   const std::optional<ElfView> expected = ElfView::parse(dumped);
   const std::optional<ElfView> actual = ElfView::parse(buffer);
@@ -109,7 +110,8 @@ void addFilePages(const File& file, const FileRegions& regions, Image::Parts& im
   for (const Region* region : regions) {
     needed = std::max(needed, region->fileOffset + region->range.size());
   }
-  Mapping mapping = Mapping::readOnly(file, std::min(needed, roundUp(file.size(), kPageBytes)));
+  Mapping mapping =
+      Mapping::readOnly(file, std::min(needed, roundUp(file.size(), hostPageBytes())));
   for (const Region* region : regions) {
     const Bytes bytes = slice(mapping.bytes(), region->fileOffset, region->range.size());
     image.extents.push_back({Range::sized(region->range.start, bytes.size()), bytes.data(), true});

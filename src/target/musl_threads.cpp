@@ -24,7 +24,7 @@ Range stackDescribedAt(Address fields, Address descriptor, const Memory& memory)
   const Range stack{top - value(StackBytes), top};
   if (stack.empty()) return {};
   if (!mapping.start) return descriptor - top < kMostTakenFromStack ? stack : Range();
-  if (!mapping.start.isAligned(kPageBytes) || !mapping.end.isAligned(kPageBytes) ||
+  if (!mapping.start.isAligned(kSmallestPageBytes) || !mapping.end.isAligned(kSmallestPageBytes) ||
       !mapping.contains(descriptor)) {
     return {};
   }

@@ -4,7 +4,7 @@
 
 namespace memwalk {
 
-// Its thread pointer leads to a descriptor of musl's.
+// Whether the thread's thread pointer leads to one of musl's thread descriptors.
 bool isMuslThread(const Thread& thread, const Memory& memory);
 // Nothing if `descriptor` is not one of musl's.
 std::optional<pid_t> muslThreadId(Address descriptor, const Memory& memory);

@@ -8,7 +8,7 @@
 namespace memwalk {
 namespace {
 
-constexpr uint64_t kBytesPerRead = 64 * kKiB;
+constexpr uint64_t kBytesPerRead = 64 * kKiB;  // whole pages of any size
 
 struct Piece {
   Range range;
@@ -42,8 +42,12 @@ std::vector<Piece> piecesToRead(const std::vector<Region>& regions, const RangeS
 // Keeps the pages that are not blank, end to end.
 class PageCollector {
  public:
-  PageCollector(const Memory& memory, uint64_t mostBytes, const std::string& scratchDirectory)
-      : memory_(memory), store_(0, scratchDirectory), buffer_(kBytesPerRead) {
+  PageCollector(const Memory& memory, uint64_t pageBytes, uint64_t mostBytes,
+                const std::string& scratchDirectory)
+      : memory_(memory),
+        pageBytes_(pageBytes),
+        store_(0, scratchDirectory),
+        buffer_(kBytesPerRead) {
     store_.resize(mostBytes);
   }
 
@@ -68,9 +72,9 @@ class PageCollector {
   bool read(Piece piece) {
     const std::span<std::byte> bytes = std::span(buffer_).first(piece.range.size());
     if (!memory_.read(piece.range.start, bytes)) return false;
-    for (uint64_t offset = 0; offset < bytes.size(); offset += kPageBytes) {
-      const Range page = Range::sized(piece.range.start + offset, kPageBytes);
-      const Bytes contents = bytes.subspan(offset, kPageBytes);
+    for (uint64_t offset = 0; offset < bytes.size(); offset += pageBytes_) {
+      const Range page = Range::sized(piece.range.start + offset, pageBytes_);
+      const Bytes contents = bytes.subspan(offset, pageBytes_);
       // A module stays in one extent, as those who search its code expect.
       if (piece.fromFile || asText(contents).find_first_not_of('\0') != std::string_view::npos) {
         keep({page, piece.fromFile}, contents);
@@ -84,8 +88,8 @@ class PageCollector {
   }
 
   void readByPage(Piece piece) {
-    for (Address start = piece.range.start; start < piece.range.end; start += kPageBytes) {
-      const Range page = Range::sized(start, kPageBytes);
+    for (Address start = piece.range.start; start < piece.range.end; start += pageBytes_) {
+      const Range page = Range::sized(start, pageBytes_);
       if (!read({page, piece.fromFile}) && !piece.fromFile)
         image_.gaps.push_back({page, Gap::Reason::ReadFailed});
     }
@@ -104,6 +108,7 @@ class PageCollector {
   }
 
   const Memory& memory_;
+  uint64_t pageBytes_;
   CopyStore store_;
   std::vector<std::byte> buffer_;
   uint64_t stored_ = 0;
@@ -118,7 +123,7 @@ void copyThrough(const Memory& memory, const RangeSet& untouched,
   const std::vector<Piece> pieces = piecesToRead(target.regions, untouched);
   uint64_t bytes = 0;
   for (const Piece& piece : pieces) bytes += piece.range.size();
-  PageCollector collector(memory, bytes, scratchDirectory);
+  PageCollector collector(memory, target.pageBytes, bytes, scratchDirectory);
   for (const Piece& piece : pieces) collector.collect(piece);
   Image::Parts image = std::move(collector).finish();
   image.addUntouched(target.regions);

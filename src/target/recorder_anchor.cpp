@@ -10,7 +10,7 @@ RecorderAnchor readAnchor(Address address, const Memory& memory) {
   MemwalkRecorderAnchor raw{};
   memory.read(address, std::as_writable_bytes(std::span(&raw, 1)));
   RecorderAnchor anchor{.version = raw.version};
-  if (raw.version != MEMWALK_RECORDING_VERSION) return anchor;
+  if (raw.version > MEMWALK_RECORDING_VERSION) return anchor;
   anchor.run = raw.run;
   anchor.path = cString(std::as_bytes(std::span(raw.path)));
   anchor.stop = raw.stop;

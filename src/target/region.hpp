@@ -21,8 +21,17 @@ struct RegionUse {
   bool unreserved = false;
   bool lostInFork = false;  // MADV_DONTFORK or MADV_WIPEONFORK
   bool hugetlb = false;
-  bool userFaults = false;  // registered with userfaultfd
-  bool dontDump = false;    // MADV_DONTDUMP
+  bool userFaults = false;   // registered with userfaultfd
+  bool dontDump = false;     // MADV_DONTDUMP
+  bool advisedHuge = false;  // MADV_HUGEPAGE
+
+  // Parts of `resident` that older snapshots lack.
+  struct Sharing {
+    uint64_t privateBytes = 0;  // that no other process maps
+    uint64_t copyOnWrite = 0;   // anonymous, and still shared with a parent or child
+    uint64_t lazyFree = 0;      // given back with MADV_FREE
+  };
+  std::optional<Sharing> sharing;
 };
 
 // One of the kernel's mappings.
@@ -52,7 +61,7 @@ struct Region {
            name.starts_with("/anon_hugepage") || name.starts_with("[anon_shmem:");
   }
 
-  // It is from memfd_secret, so no other process can read it.
+  // Memory from memfd_secret, which no other process can read.
   bool isSecret() const { return path() == "/secretmem"; }
 
   // Reading a device's memory can have side effects. A dma-buf need not have the flags.
@@ -63,10 +72,11 @@ struct Region {
            name.starts_with("/sys/") || name.starts_with("anon_inode:") ||
            name.starts_with("/dmabuf:") || path() == "/dmabuf";
   }
-  // It is never copied. The kernel's own pages, such as [vvar], hold nothing for us.
+  // Regions that are never copied: devices, and the kernel's own pages such as [vvar].
   bool isOffLimits() const { return isDevice() || name.starts_with("[v"); }
 
-  // This page lies in the kernel's half, and in none of its totals.
+  // The vsyscall page lies in the kernel's half of the address space, and the kernel leaves it out
+  // of every total.
   bool isVsyscall() const { return range.start.value >> 63 != 0; }
   // musl's loader is its C library, and counts as that.
   bool isOfMusl() const { return baseName(name).starts_with("ld-musl-"); }

@@ -9,8 +9,11 @@
 namespace memwalk {
 namespace {
 
+// The smallest hole that is left: a block of most file systems.
+constexpr uint64_t kHoleBytes = 4 * kKiB;
+
 bool isZero(Bytes page) {
-  static constexpr std::array<std::byte, kPageBytes> kZeros{};
+  static constexpr std::array<std::byte, kHoleBytes> kZeros{};
   return std::memcmp(page.data(), kZeros.data(), page.size()) == 0;
 }
 
@@ -19,13 +22,13 @@ bool isZero(Bytes page) {
 bool writeSparsely(const File& file, uint64_t offset, Bytes bytes) {
   for (size_t start = 0; start < bytes.size();) {
     size_t end = start;
-    while (end < bytes.size() && !isZero(slice(bytes, end, kPageBytes))) end += kPageBytes;
+    while (end < bytes.size() && !isZero(slice(bytes, end, kHoleBytes))) end += kHoleBytes;
     // Taking a long run's blocks at once is quicker. Any trouble shows in the write.
     if (end - start >= kMiB)
       fallocate(file.descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset + start),
                 static_cast<off_t>(end - start));
     if (!file.writeAt(offset + start, slice(bytes, start, end - start))) return false;
-    start = end + kPageBytes;
+    start = end + kHoleBytes;
   }
   return true;
 }

@@ -88,4 +88,8 @@ bool Thread::isExiting() const {
   return syscall() == arch_->syscalls.exitGroup || syscall() == arch_->syscalls.exit;
 }
 
+void dropKernelWorkers(std::vector<Thread>& threads) {
+  std::erase_if(threads, [](const Thread& thread) { return thread.isKernelWorker(); });
+}
+
 }  // namespace memwalk

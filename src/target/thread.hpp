@@ -19,7 +19,7 @@ struct RegisterSets {
   std::vector<std::byte> tls;      // NT_386_TLS or NT_ARM_TLS
 };
 
-// A thread that stands still.
+// The registers of a thread that is not running.
 class Thread {
  public:
   Thread(pid_t id, const Arch& arch, RegisterSets registers)
@@ -50,8 +50,8 @@ class Thread {
   // program's.
   bool isKernelWorker() const { return !stackPointer() && !programCounter(); }
   bool isAwake() const { return !isBlocked() && !isExiting(); }
-  // Where the registers do not tell of system calls, the thread counts as awake until this has
-  // looked at its code.
+  // On an architecture whose registers do not show system calls, this looks at the thread's code to
+  // see whether it is in one. Until then the thread counts as awake.
   void findRewoundCall(const Memory& memory);
 
  private:
@@ -62,5 +62,8 @@ class Thread {
   RegisterSets registers_;
   bool inRewoundCall_ = false;
 };
+
+// Removes io_uring's workers, which run none of the program's code.
+void dropKernelWorkers(std::vector<Thread>& threads);
 
 }  // namespace memwalk

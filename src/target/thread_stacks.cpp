@@ -8,6 +8,9 @@
 namespace memwalk {
 namespace {
 
+// No release of glibc has a thread descriptor larger than this.
+constexpr uint64_t kLargestDescriptor = 4 * kKiB;
+
 class DescriptorReader {
  public:
   DescriptorReader(const Arch& arch, const Memory& memory)
@@ -30,9 +33,10 @@ class DescriptorReader {
     return table && table != at;
   }
 
-  // Null if it has none. One that lies below the thread pointer has a size that varies by release.
+  // Null if the thread has none. A descriptor that lies below the thread pointer has a size that
+  // varies by release.
   Address descriptorOf(const Thread& thread) const {
-    const uint64_t farthest = tlsIsAbove_ ? kPageBytes : 0;
+    const uint64_t farthest = tlsIsAbove_ ? kLargestDescriptor : 0;
     for (uint64_t distance = 0; distance <= farthest; distance += kAlignment) {
       if (isDescriptor(thread.threadPointer() - distance)) return thread.threadPointer() - distance;
     }
@@ -51,26 +55,20 @@ class DescriptorReader {
         memory_.integer(descriptor + layout_.list + 2 * word_, 4).value_or(0));
   }
 
-  bool isCached(Address descriptor) const {
-    constexpr uint64_t kExitedAndFreed = 0x30;
-    const auto saysSo = [&](uint64_t offset) {
-      const uint64_t flags = memory_.integer(descriptor + offset, 4).value_or(0);
-      return flags <= UINT8_MAX && (flags & kExitedAndFreed) == kExitedAndFreed;
-    };
-    // An int before them was removed, which moved them where no padding took its place.
-    return saysSo(layout_.cancelFlags) || saysSo(layout_.cancelFlags - 4);
-  }
+  bool hasExited(Address descriptor) const { return hasFlags(descriptor, 0x10); }
+  bool isCached(Address descriptor) const { return hasFlags(descriptor, 0x30); }
 
   // The offset of the stack's address and size changes with every few releases. What stays is that
   // they are neighbours, and that only TLS can be above the descriptor in what they describe.
   Range stackOf(Address descriptor) const {
-    const uint64_t mostAbove = tlsIsAbove_ ? kLargestStaticTls : 2 * kPageBytes;
-    std::vector<std::byte> fields(kPageBytes);
+    const uint64_t mostAbove = tlsIsAbove_ ? kLargestStaticTls : 2 * kLargestDescriptor;
+    std::vector<std::byte> fields(kLargestDescriptor);
     memory_.read(descriptor, fields);
     for (uint64_t offset = layout_.list; offset < fields.size(); offset += word_) {
       const Range block =
           Range::sized({field(fields, offset, word_)}, field(fields, offset + word_, word_));
-      // Or a thread id and a pointer into the descriptor would pass for an address and a size.
+      // Without these checks, a thread id and a pointer into the descriptor would pass for an
+      // address and a size.
       const bool isPlausible =
           block.size() >= 16 * kKiB && block.size() < block.start.value && block.size() % 16 == 0;
       if (isPlausible && block.contains(descriptor + offset) &&
@@ -83,6 +81,16 @@ class DescriptorReader {
 
  private:
   static constexpr uint64_t kAlignment = 16;
+
+  bool hasFlags(Address descriptor, uint64_t wanted) const {
+    const auto saysSo = [&](uint64_t offset) {
+      const uint64_t flags = memory_.integer(descriptor + offset, 4).value_or(0);
+      return flags <= UINT8_MAX && (flags & wanted) == wanted;
+    };
+    // A release of glibc removed an int before the flags, which moved them where no padding took
+    // its place.
+    return saysSo(layout_.cancelFlags) || saysSo(layout_.cancelFlags - 4);
+  }
 
   Arch::ThreadDescriptor layout_;
   bool tlsIsAbove_;
@@ -157,6 +165,8 @@ std::vector<ThreadStack> findGlibcStacks(const Target& target, const Memory& mem
     if (stack.thread == nullptr && id <= 0) {
       stack.state =
           reader.isCached(descriptor) ? ThreadStack::State::Cached : ThreadStack::State::Exited;
+      stack.isUnjoined = stack.state == ThreadStack::State::Exited && !stack.range.empty() &&
+                         reader.hasExited(descriptor);
     }
     stacks.push_back(stack);
   }

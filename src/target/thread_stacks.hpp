@@ -23,6 +23,8 @@ struct ThreadStack {
   Range range;                     // empty if all that is known is the descriptor
   Address descriptor;              // glibc's; null if there is none
   Address threadPointer;           // that goes with the descriptor; null if unknown
+  // Exited, and known to have ended in this process. The stacks that a fork left behind are not.
+  bool isUnjoined = false;
 };
 
 // The first stack, those on glibc's own lists, and those of musl's running threads. The result
@@ -30,8 +32,8 @@ struct ThreadStack {
 std::vector<ThreadStack> findThreadStacks(const Target& target, const Memory& memory);
 
 // Calls `visit` with each of glibc's or musl's descriptors of running threads, and that thread's
-// id, until it returns false. It needs no thread's registers, but works only on x86. The id is
-// missing where an old glibc has no libpthread, and so only one thread.
+// id, until `visit` returns false. This needs no thread's registers, but works only on x86. The id
+// is missing where an old glibc has no libpthread, and so only one thread.
 void forEachThreadDescriptor(const Target& target,
                              const std::function<bool(Address, std::optional<pid_t>)>& visit);
 

@@ -11,7 +11,7 @@ namespace memwalk {
 bool isOfUncopiedThread(const ThreadStack& stack, const Target& target);
 
 // Whether the process was forked by a thread other than its parent's first, so that the first is
-// among those that were not copied. glibc keeps no record of that one.
+// among those that were not copied. glibc keeps no record of the first thread's stack.
 bool isFirstThreadUncopied(std::span<const ThreadStack> stacks, const Target& target);
 
 // Whether a thread may have been started since the fork, and has ended again.

@@ -21,6 +21,28 @@ TEST(FrameText, ALongNameLosesAllButTheName) {
             "shop::Order::total [clone .cold]");
 }
 
+Frame rustFrame(const char* function) { return {.function = function, .symbol = "_RNv"}; }
+
+TEST(FrameText, ARustNameLosesItsArgumentsAndItsTrait) {
+  const auto brief = [](const char* function) { return briefName(rustFrame(function)); };
+  EXPECT_EQ(brief("<shop::Cache<K, fn() -> V> as core::ops::drop::Drop>::drop"),
+            "shop::Cache::drop");
+  EXPECT_EQ(brief("<alloc::vec::Vec<shop::Order>>::push"), "alloc::vec::Vec::push");
+  EXPECT_EQ(brief("shop::load::<alloc::string::String>::{closure#0}"), "shop::load");
+}
+
+TEST(FrameText, RustsLibraryGoesByTheTypeOfAMethodOrElseItsTrait) {
+  const auto isLibrary = [](const char* function) {
+    return isOfStandardLibrary(rustFrame(function));
+  };
+  EXPECT_TRUE(isLibrary("<alloc::vec::Vec<shop::Order> as core::clone::Clone>::clone"));
+  EXPECT_TRUE(isLibrary("<T as alloc::string::ToString>::to_string"));
+  EXPECT_TRUE(isLibrary("hashbrown::raw::RawTable<T>::reserve_rehash"));
+  EXPECT_FALSE(isLibrary("<shop::Order as core::clone::Clone>::clone"));
+  EXPECT_FALSE(isLibrary("<T as shop::Priced>::total"));
+  EXPECT_FALSE(isLibrary("allocator::grow"));
+}
+
 TEST(FrameText, AStackBeginsAtTheLibraryFunctionThatTheProgramCalled) {
   const std::vector stack = {cxxFrame("std::allocator<int>::allocate(unsigned long)"),
                              cxxFrame("void std::vector<int>::_M_realloc_insert<int>(int&&)"),

@@ -3,23 +3,25 @@
 #include <sstream>
 
 #include "base/text.hpp"
-#include "graph/suppressions.hpp"
-#include "report/formats.hpp"
+#include "questions/leaks/leak_formats.hpp"
+#include "questions/leaks/suppressions.hpp"
+#include "questions/registry.hpp"
+#include "report/json.hpp"
 
 namespace memwalk::fuzz {
 namespace {
 
-std::string writtenBy(decltype(Format::write) write, const Report& report) {
+std::string writtenBy(const Format& format, const Report& report) {
   std::ostringstream out;
-  write(report, {.listRegions = true}, out);
+  report.write(format, {.listRegions = true}, out);
   return std::move(out).str();
 }
 
 // A refusal would be a fault here, so it must not pass for one of the input.
 void checkReadsBack(const Format& format, const std::string& written) {
   try {
-    if (format.write == writeJson) readJson(written, "our JSON");
-    if (format.write == writeSuppressions) parseSuppressions(written, "our suppressions");
+    if (&format == &kJson) readAnyReport(written, "our JSON");
+    if (&format == &kSuppressions) parseSuppressions(written, "our suppressions");
   } catch (const Error& error) {
     throw std::logic_error(error.what());
   }
@@ -27,8 +29,13 @@ void checkReadsBack(const Format& format, const std::string& written) {
 
 }  // namespace
 
+Report readAnyReport(std::string_view text, const std::string& name) {
+  static const std::vector<const ReportType*> kTypes = cli::reportTypesOf(cli::allVerbs());
+  return readJson(text, name, kTypes);
+}
+
 void checkText(const Report& report) {
-  const std::string text = writtenBy(writeText, report);
+  const std::string text = writtenBy(kText, report);
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = takeUntil(rest, '\n');
     if (printable(line) != line) throw std::logic_error("not escaped: " + printable(line));
@@ -37,10 +44,10 @@ void checkText(const Report& report) {
 
 void checkFormats(const Report& report) {
   checkText(report);
-  for (const Format& format : std::span(kFormats).subspan(1)) {
-    if (!format.shows(commandOf(report))) continue;
-    if (format.need == Format::Need::Graph && !std::get<HeapReport>(report).graph) continue;
-    unlessRefused([&] { checkReadsBack(format, writtenBy(format.write, report)); });
+  for (const ReportType::Writer& writer : report.type().writers) {
+    const Format& format = *writer.format;
+    if (&format == &kText) continue;
+    unlessRefused([&] { checkReadsBack(format, writtenBy(format, report)); });
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "report/any_report.hpp"
+#include "report/report.hpp"
 
 // What must hold of any answer, whatever the input was.
 namespace memwalk::fuzz {
@@ -15,6 +15,9 @@ void unlessRefused(Step step) {
     MEMWALK_CHECK(*error.what() != '\0');
   }
 }
+
+// Reads the JSON report of any verb.
+Report readAnyReport(std::string_view text, const std::string& name);
 
 // Writes it as text, in which nothing may act on a terminal.
 void checkText(const Report& report);

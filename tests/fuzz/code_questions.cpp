@@ -1,10 +1,10 @@
 #include "code_questions.hpp"
 
 #include "answers.hpp"
-#include "inspect/jit/jit_questions.hpp"
 #include "jit/jitdump_writer.hpp"
+#include "jit/latest_method_map.hpp"
 #include "jit/overlaps.hpp"
-#include "jit/paint.hpp"
+#include "questions/jit/jit_questions.hpp"
 
 namespace memwalk::fuzz {
 namespace {

@@ -1,12 +1,13 @@
 // Cores and snapshots, compressed or not.
 #include <zlib.h>
 
+#include "analysis/examine.hpp"
 #include "answers.hpp"
 #include "files.hpp"
 #include "fuzzers.hpp"
 #include "heap_questions.hpp"
-#include "inspect/recorded/recorded_subject.hpp"
-#include "inspect/why/standing.hpp"
+#include "questions/why/recorded_failures.hpp"
+#include "questions/why/why_question.hpp"
 #include "target/snapshot/snapshot_notes.hpp"
 
 namespace memwalk::fuzz {
@@ -32,18 +33,16 @@ void mendChecksum(const File& file) {
 void fuzzCore(Bytes input) {
   const MemoryFile file = MemoryFile::withHoles(input);
   mendChecksum(file.file());
-  const auto subject = std::make_shared<Subject>();
-  unlessRefused([&] { subject->target = openCore(file.path(), {emptyRoot()}); });
-  if (!subject->target.image) return;
+  Target target;
+  unlessRefused([&] { target = openCore(file.path(), {emptyRoot()}); });
+  if (!target.image) return;
+  const auto analysis = examine(std::move(target), {.walk = {.listFreeBlocks = true}});
 
-  for (Address end; const Region& region : subject->target.regions)
+  for (Address end; const Region& region : analysis->target().regions)
     MEMWALK_CHECK(std::exchange(end, region.range.end) <= region.range.start);
-  walkAndCheck(*subject);
-  unlessRefused([&] {
-    attachStacks(*subject, {});
-    askOfHeap(subject, input.size());
-  });
-  unlessRefused([&] { checkText(answerWhy(subject->target, std::nullopt)); });
+  walkAndCheck(*analysis);
+  unlessRefused([&] { askOfHeap(analysis, input.size()); });
+  unlessRefused([&] { checkText(answerWhy(*analysis, std::nullopt)); });
 }
 
 }  // namespace memwalk::fuzz

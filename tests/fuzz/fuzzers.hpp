@@ -12,6 +12,7 @@ namespace memwalk::fuzz {
 
 void fuzzCodeLog(Bytes input);
 void fuzzCore(Bytes input);
+void fuzzDwarf(Bytes input);
 void fuzzHeap(Bytes input);
 void fuzzPerf(Bytes input);
 void fuzzProc(Bytes input);
@@ -21,6 +22,8 @@ void fuzzSuppressions(Bytes input);
 
 // Reads the snapshots that fuzzHeap damages.
 void loadHeaps(const std::string& directory);
+// Reads the programs that fuzzDwarf damages. Each NAME there has a NAME.snapshot.
+void loadDescribedPrograms(const std::string& directory);
 
 struct Fuzzer {
   std::string_view name;
@@ -30,6 +33,7 @@ struct Fuzzer {
 inline constexpr std::array kFuzzers = {
     Fuzzer{"code_log", fuzzCodeLog},
     Fuzzer{"core", fuzzCore},
+    Fuzzer{"dwarf", fuzzDwarf},
     Fuzzer{"heap", fuzzHeap},
     Fuzzer{"perf", fuzzPerf},
     Fuzzer{"proc", fuzzProc},

@@ -6,6 +6,7 @@
 #include "answers.hpp"
 #include "fuzzers.hpp"
 #include "heap_questions.hpp"
+#include "target/core/core_file.hpp"
 
 namespace memwalk::fuzz {
 namespace {
@@ -27,19 +28,19 @@ struct Patch {
 };
 
 // A snapshot whose memory can be changed.
-class Patient {
+class PatchedHeap {
  public:
-  explicit Patient(const std::string& path) {
-    subject_->target = openCore(path, {});
+  explicit PatchedHeap(const std::string& path) {
+    *target_ = openCore(path, {});
     copyImage();
-    walkAndCheck(*subject_);
-    MEMWALK_CHECK(subject_->heap.index.size() != 0 && subject_->heap.caveats.complete);
+    analyse();
+    MEMWALK_CHECK(analysis_->heap().index.size() != 0 && analysis_->heap().caveats.complete);
     findWords();
   }
 
   void examine(size_t question) {
-    walkAndCheck(*subject_);
-    unlessRefused([&] { askOfHeap(subject_, question); });
+    analyse();
+    unlessRefused([&] { askOfHeap(analysis_, question); });
   }
 
   void apply(const Patch& patch) {
@@ -73,29 +74,33 @@ class Patient {
  private:
   enum Place { kBookkeeping, kZones, kOtherData, kFiles, kPlaces };
 
-  const Image& image() const { return subject_->target.image.value(); }
+  void analyse() {
+    analysis_ = std::make_shared<Analysis>(target_, WalkOptions{.listFreeBlocks = true});
+    walkAndCheck(*analysis_);
+  }
+
+  const Image& image() const { return target_->image.value(); }
 
   // Each extent gets a block of its own, so that AddressSanitizer sees a read beyond it.
   void copyImage() {
     Image::Parts parts{.gaps = image().gaps()};
-    parts.addUntouched(subject_->target.regions);
+    parts.addUntouched(target_->regions);
     for (const Extent& extent : image().extentsIn(kAllAddresses)) {
       const Bytes bytes = extent.bytes(extent.range);
       copies_.emplace_back(bytes.begin(), bytes.end());
       parts.extents.push_back({extent.range, copies_.back().data(), extent.fromFile});
     }
     const unsigned wordBytes = image().wordBytes();
-    subject_->target.image.emplace(wordBytes, std::move(parts));
+    target_->image.emplace(wordBytes, std::move(parts));
   }
 
   // The programs clear their blocks, so what is not zero is mostly structure.
   void findWords() {
-    const RangeSet bookkeeping = subject_->heap.bookkeeping();
-    const RangeSet claimed = subject_->heap.claimed();
+    const RangeSet bookkeeping = analysis_->heap().bookkeeping();
+    const RangeSet claimed = analysis_->heap().claimed();
     for (const Extent& extent : image().extentsIn(kAllAddresses)) {
       // Of a file, only its start has tables. The rest is code.
-      if (extent.fromFile && subject_->target.regionAt(extent.range.start)->fileOffset != 0)
-        continue;
+      if (extent.fromFile && target_->regionAt(extent.range.start)->fileOffset != 0) continue;
       forEachWord(extent.bytes(extent.range), image().wordBytes(), [&](size_t at, uint64_t word) {
         if (word == 0) return;
         const Range range = Range::sized(extent.range.start + at, 1);
@@ -131,12 +136,13 @@ class Patient {
   }
 
   std::vector<std::vector<std::byte>> copies_;
-  std::shared_ptr<Subject> subject_ = std::make_shared<Subject>();
+  std::shared_ptr<Target> target_ = std::make_shared<Target>();
+  std::shared_ptr<const Analysis> analysis_;
   std::array<std::vector<Address>, kPlaces> words_;
   std::vector<std::pair<std::byte*, uint64_t>> undo_;
 };
 
-std::vector<Patient> patients;
+std::vector<PatchedHeap> heaps;
 
 }  // namespace
 
@@ -145,18 +151,18 @@ void loadHeaps(const std::string& directory) {
   for (const auto& entry : std::filesystem::directory_iterator(directory))
     paths.push_back(entry.path());
   std::sort(paths.begin(), paths.end());
-  for (const std::string& path : paths) patients.emplace_back(path);
+  for (const std::string& path : paths) heaps.emplace_back(path);
 }
 
 void fuzzHeap(Bytes input) {
-  MEMWALK_CHECK(!patients.empty());
+  MEMWALK_CHECK(!heaps.empty());
   if (input.size() < sizeof(Choice)) return;
   const auto choice = load<Choice>(input.data());
-  Patient& patient = patients[choice.snapshot % patients.size()];
-  patient.undo();
+  PatchedHeap& patched = heaps[choice.snapshot % heaps.size()];
+  patched.undo();
   for (size_t at = sizeof choice; at + sizeof(Patch) <= input.size(); at += sizeof(Patch))
-    patient.apply(load<Patch>(&input[at]));
-  patient.examine(choice.question);
+    patched.apply(load<Patch>(&input[at]));
+  patched.examine(choice.question);
 }
 
 }  // namespace memwalk::fuzz

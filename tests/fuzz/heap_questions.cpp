@@ -1,17 +1,18 @@
 #include "heap_questions.hpp"
 
 #include "answers.hpp"
-#include "inspect/heap_question.hpp"
-#include "inspect/leaks_question.hpp"
-#include "inspect/map_question.hpp"
-#include "inspect/overview_question.hpp"
-#include "inspect/pictures.hpp"
-#include "inspect/who/who_question.hpp"
+#include "graph/block_types.hpp"
+#include "questions/heap/heap_question.hpp"
+#include "questions/leaks/leaks_question.hpp"
+#include "questions/map/map_question.hpp"
+#include "questions/overview/charts.hpp"
+#include "questions/overview/overview_question.hpp"
+#include "questions/who/who_question.hpp"
 
 namespace memwalk::fuzz {
 namespace {
 
-using SharedSubject = std::shared_ptr<const Subject>;
+using SharedAnalysis = std::shared_ptr<const Analysis>;
 
 void checkIndex(const BlockIndex& index) {
   constexpr BlockNumber kMostChecked = 20'000;
@@ -35,17 +36,17 @@ void checkZone(const Zone& zone, bool isComplete) {
   if (isComplete) MEMWALK_CHECK(zone.free().bytes <= bytes - zone.used.bytes);
 }
 
-void askLeaks(const Subject& subject, const LeaksQuestion& question) {
-  const LeaksReport report = question.answer(subject);
-  const Tally used = subject.heap.used();
+void askLeaks(const Analysis& analysis, const LeaksQuestion& question) {
+  const LeaksReport report = question.answer(analysis);
+  const Tally used = analysis.heap().used();
   for (const LeakKindInfo& kind : kLeakKinds)
     MEMWALK_CHECK(report.tallyOf(kind).blocks <= used.blocks &&
                   report.tallyOf(kind).bytes <= used.bytes);
   checkText(report);
 }
 
-void askHeap(const SharedSubject& subject, const HeapQuestion& question) {
-  const HeapReport report = question.answer(subject);
+void askHeap(const SharedAnalysis& analysis, const HeapQuestion& question) {
+  const HeapReport report = question.answer(analysis);
   Tally grouped;
   for (const Group& group : report.groups) grouped += group;
   const Tally used = report.used.value_or(Tally());
@@ -53,19 +54,33 @@ void askHeap(const SharedSubject& subject, const HeapQuestion& question) {
   checkText(report);
 }
 
-void askWho(const Subject& subject) {
-  const BlockIndex& index = subject.heap.index;
+void askWho(const Analysis& analysis) {
+  const BlockIndex& index = analysis.heap().index;
   const Address address =
-      index.size() == 0 ? subject.target.initialStack : index[index.size() / 2].range.start;
-  checkText(WhoQuestion{.about = address, .withContents = true}.answer(subject));
+      index.size() == 0 ? analysis.target().initialStack : index[index.size() / 2].range.start;
+  checkText(WhoQuestion{.about = address, .withContents = true}.answer(analysis));
+}
+
+void askOverview(const Analysis& analysis) {
+  const OverviewReport report = answerOverview(analysis, "core");
+  checkText(report);
+  if (!report.holders) return;
+  Tally held;
+  for (const HolderReport& holder : *report.holders) held += holder;
+  MEMWALK_CHECK(held.bytes <= analysis.heap().used().bytes);
+  if (report.holders->empty()) return;
+  try {
+    checkText(WhoQuestion{.about = report.holders->front().path}.answer(analysis));
+  } catch (const Error&) {
+    // A sum of small holders is at no one path.
+  }
 }
 
 }  // namespace
 
-void walkAndCheck(Subject& subject) {
+void walkAndCheck(const Analysis& analysis) {
   // A walk never refuses: damage is a caveat.
-  subject.heap = walkHeap(subject.target, {.listFreeBlocks = true});
-  const Heap& heap = subject.heap;
+  const Heap& heap = analysis.heap();
   checkIndex(heap.index);
   for (const Zone& zone : heap.zones) checkZone(zone, heap.caveats.complete);
   for (const FreeBlock& block : heap.freeBlocks)
@@ -73,20 +88,35 @@ void walkAndCheck(Subject& subject) {
                   block.list < heap.zones[block.zone].freeLists.size());
 }
 
-void askOfHeap(const SharedSubject& subject, size_t choice) {
-  askLeaks(*subject, {});
+void askOfTypes(const SharedAnalysis& analysis, size_t choice) {
+  switch (choice % 4) {
+    case 0: return askLeaks(*analysis, {.byType = true, .withHanging = true});
+    case 1: return askOverview(*analysis);
+    default: break;
+  }
+  // A block of each type, as its fields.
+  std::set<TypeNumber> shown;
+  analysis->heap().index.forEach(0, analysis->heap().index.size(), [&](const Block& block) {
+    if (shown.insert(analysis->types().numberOf(block.number)).second)
+      checkText(WhoQuestion{.about = block.range.start, .withContents = true}.answer(*analysis));
+  });
+}
+
+void askOfHeap(const SharedAnalysis& analysis, size_t choice) {
+  askLeaks(*analysis, {});
   switch (choice % 16) {
-    case 0: return askLeaks(*subject, {.byType = true, .withHanging = true, .withContents = true});
-    case 1: return askHeap(subject, {.by = "type", .withContents = true});
-    case 2: return askHeap(subject, {.by = ""});
-    case 3: return askWho(*subject);
-    case 4: return checkText(answerOverview(*subject, "core"));
-    case 5: makePictures(*subject); return;
+    case 0: return askLeaks(*analysis, {.byType = true, .withHanging = true, .withContents = true});
+    case 1: return askHeap(analysis, {.by = "type", .withContents = true});
+    case 2: return askHeap(analysis, {.by = ""});
+    case 3: return askWho(*analysis);
+    case 4: return askOverview(*analysis);
+    case 5: makeCharts(*analysis); return;
     case 6:
     case 7:
     case 8:
-    case 9: return checkText(answerMap(*subject));
-    default: return askHeap(subject, {.freeLists = true});
+    case 9: return checkText(answerMap(*analysis));
+    case 10: return askHeap(analysis, {.by = "holder"});
+    default: return askHeap(analysis, {.freeLists = true});
   }
 }
 

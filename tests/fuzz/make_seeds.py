@@ -1,6 +1,6 @@
 """make_seeds.py FOLDER: fills a subfolder for each fuzzer, from tests/samples and from real runs.
 
-FOLDER/heaps gets the snapshots that the heap fuzzer damages.
+FOLDER/heaps and FOLDER/programs get what the heap fuzzer and the DWARF fuzzer damage.
 """
 
 import contextlib
@@ -18,7 +18,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
 import jit_programs  # noqa: E402
 from conformance import build_with  # noqa: E402
-from harness import MEMWALK, ROOT, Process, build, memwalk, system_library, tool  # noqa: E402
+from go_programs import build_go  # noqa: E402
+from harness import MEMWALK, ROOT, TARGETS, Process  # noqa: E402
+from harness import build, memwalk, system_library, tool  # noqa: E402
+from java_programs import shop_command  # noqa: E402
+from programs import build_regions, build_rust  # noqa: E402
 from sdk import build_annotated  # noqa: E402
 
 SAMPLES = ROOT / "tests/samples"
@@ -44,20 +48,34 @@ def running(scratch, *command):
         process.end()
 
 
+def described_programs():
+    return {
+        "c": [build("declared.c", "-g", strip=False), "lose"],
+        "cxx": [build("containers.cpp", "-g", strip=False), "cycles"],
+        "rust": [build_rust("service.rs", "-g"), "cycles"],
+    }
+
+
 def heap_programs():
     def churning(adapter, *flags, **options):
         return [build_with(adapter, "-DSLOTS=300", *flags, **options), 1, 2]
 
     return {
         "boehm": churning("boehm", "-lgc"),
+        **{f"declared-{name}": command for name, command in described_programs().items()},
         "glibc32": churning("glibc", "-m32"),
         "glibc64": churning("glibc"),
+        "go": [build_go("1.26", "go_shop.go", "-ldflags=-s -w"), "plain"],
+        "hotspot": [*shop_command("debian", "-XX:+UseSerialGC", "-Xint", "-Xmn2m"), "small"],
         "jemalloc": churning("jemalloc", system_library("libjemalloc.so.2")),
         "mimalloc": churning("mimalloc", system_library("libmimalloc.so.2")),
         "musl": churning("musl", compiler="musl-gcc"),
         "pool": [build_annotated("pooled.c"), "pool", "compressed"],
         "pool32": [build_annotated("pooled.c", "-m32"), "malloc", "odd"],
         "pymalloc": churning("pymalloc", system_library("libpython3.11.so.1.0")),
+        "python": [tool("python3.11"), "-SB", TARGETS / "python_referents.py"],
+        "regions": [build_regions("-DSESSIONS=20")],
+        "sgen": [tool("mono-sgen"), jit_programs.assembly("shop.cs"), 100],
         "tcmalloc": churning("tcmalloc", system_library("libtcmalloc_minimal.so.4")),
     }
 
@@ -74,6 +92,20 @@ def heap(_):
         for question in range(16):
             patches = generator.randbytes(16 * generator.choice([2, 8, 30]))
             yield f"{snapshot}-{question}", bytes([snapshot, question]) + patches
+
+
+def programs(scratch):
+    for name, command in described_programs().items():
+        with running(scratch, *command) as process:
+            yield name, command[0].read_bytes()
+            yield f"{name}.snapshot", process.snapshot().read_bytes()
+
+
+def dwarf(_):
+    generator = random.Random(1)
+    for number in range(60):
+        patches = generator.randbytes(8 * generator.choice([1, 4, 20]))
+        yield str(number), bytes([number, number]) + patches
 
 
 def core(scratch):
@@ -99,7 +131,8 @@ def core(scratch):
 
 
 def recording(scratch):
-    yield "sample", with_holes(gzip.decompress((SAMPLES / "recording-1.gz").read_bytes()))
+    for sample in sorted(SAMPLES.glob("recording-*.gz")):
+        yield sample.stem, with_holes(gzip.decompress(sample.read_bytes()))
     for bits in (32, 64):
         path = scratch / f"recording{bits}"
         memwalk("run", "-o", path, "--", build("origins.c", f"-m{bits}"))
@@ -186,12 +219,15 @@ def suppressions(scratch):
     yield "ours", b"type:Node*?\nsize:1K-4K\nmodule:lib*.so\nleak:^std::set<int>::at(int)$\nrace:a"
     frames = "match-leak-kinds: definite,possible\nfun:_Zna*\n...\nobj:*vgpreload*\nsrc:a.c:4"
     yield "valgrind", f"{{\nname\nMemcheck,Helgrind:Leak\n{frames}\n}}\n".encode()
+    yield "hints", (TARGETS / "redis.hints").read_bytes()
+    yield "rust", b"a:_RNvMs_NtCs4fqI2P2rA04_5alloc3vecINtB4_3VechE4push\nb:std::map<a::B<int>, c>"
     memwalk("leaks", "-o", scratch / "made.supp", "--", build("origins.c", strip=False))
     yield "made", (scratch / "made.supp").read_bytes()
 
 
 def main(folder):
-    for seeds in (code_log, core, heap, heaps, perf, proc, recording, saved_report, suppressions):
+    inputs = (code_log, core, dwarf, heap, perf, proc, recording, saved_report, suppressions)
+    for seeds in (heaps, programs, *inputs):
         # A corpus means something only with the snapshots that it grew on, so these are kept.
         home = folder / seeds.__name__
         if home.exists():

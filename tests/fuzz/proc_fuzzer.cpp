@@ -6,9 +6,9 @@
 #include "answers.hpp"
 #include "files.hpp"
 #include "fuzzers.hpp"
-#include "inspect/map_question.hpp"
-#include "inspect/overview_question.hpp"
-#include "inspect/why/standing.hpp"
+#include "questions/map/map_question.hpp"
+#include "questions/overview/overview_question.hpp"
+#include "questions/why/why_question.hpp"
 #include "target/live/oom_counters.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/read_limits.hpp"
@@ -67,7 +67,7 @@ void fuzzProc(Bytes input) {
   writeFiles(texts, directory.path());
 
   const std::optional<CgroupPath> found = CgroupPath::find(texts["cgroup"], texts["mountinfo"]);
-  if (found) MEMWALK_CHECK(found->lineage().back().group.empty());
+  if (found) MEMWALK_CHECK(found->selfAndAncestors().back().group.empty());
   const CgroupPath group{directory.path(), "", !found || found->unified};
   findOomKill({}, OomCounters::read(group, directory.path()));
 

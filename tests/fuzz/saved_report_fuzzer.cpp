@@ -1,20 +1,19 @@
 // JSON reports: shown again, compared by diff, and as the baseline of a leak check.
 #include "answers.hpp"
 #include "fuzzers.hpp"
-#include "inspect/growth/diff_question.hpp"
-#include "inspect/leaks/baseline.hpp"
-#include "report/formats.hpp"
+#include "questions/diff/diff_question.hpp"
+#include "questions/leaks/baseline.hpp"
 
 namespace memwalk::fuzz {
 namespace {
 
 void compareWithNothing(const Report& report) {
-  for (const std::string& by : censusGroupingNames()) {
-    const std::optional<Census> census = censusOf(report, by);
-    if (!census) continue;
-    Census nothing = *census;
+  for (const std::string& by : totalsGroupingNames()) {
+    const std::optional<MemoryTotals> totals = totalsOf(report, by);
+    if (!totals) continue;
+    MemoryTotals nothing = *totals;
     nothing.groups.clear();
-    unlessRefused([&] { checkText(answerDiff(nothing, *census, by)); });
+    unlessRefused([&] { checkText(answerDiff(nothing, *totals, by)); });
   }
 }
 
@@ -29,10 +28,10 @@ void useAsOwnBaseline(const LeaksReport& baseline) {
 
 void fuzzSavedReport(Bytes input) {
   unlessRefused([&] {
-    const Report report = readJson(asText(input), "report");
+    const Report report = readAnyReport(asText(input), "report");
     checkFormats(report);
     compareWithNothing(report);
-    if (const auto* leaks = std::get_if<LeaksReport>(&report)) useAsOwnBaseline(*leaks);
+    if (const auto* leaks = report.as<LeaksReport>()) useAsOwnBaseline(*leaks);
   });
 }
 

@@ -1,11 +1,14 @@
-// Suppression files. Their lines also serve as the names to match, and as an option's value.
+// Suppression files and type hints. Their lines also serve as the names to match, and as an
+// option's value.
 #include "answers.hpp"
 #include "base/frame_text.hpp"
 #include "base/lines.hpp"
 #include "base/units.hpp"
+#include "debuginfo/demangle.hpp"
+#include "debuginfo/dwarf/type_names.hpp"
 #include "fuzzers.hpp"
-#include "graph/suppressions.hpp"
-#include "symbols/demangle.hpp"
+#include "languages/dwarf/type_hints.hpp"
+#include "questions/leaks/suppressions.hpp"
 
 namespace memwalk::fuzz {
 namespace {
@@ -23,6 +26,8 @@ std::vector<Frame> stackNamedAfter(std::string_view text) {
                      .modulePath = name});
     describeCall(stack.back());
     parseDuration(name);
+    demangled(name);
+    shortName(name, number % 2 == 0 ? SourceLanguage::Cxx : SourceLanguage::Rust);
   });
   return stack;
 }
@@ -31,9 +36,12 @@ std::vector<Frame> stackNamedAfter(std::string_view text) {
 
 void fuzzSuppressions(Bytes input) {
   const std::vector<Frame> stack = stackNamedAfter(asText(input));
+  const Type text{.kind = Type::Kind::Text, .name = "text", .heldBy = "Node"};
+  const Type node{Type::Kind::Class, "Node"};
   const std::array suspects = {
-      Suspect{LeakKind::Definite, 72, 70, "text, held by Node", "", stack},
-      Suspect{LeakKind::Possible, 4096, std::nullopt, "Node", "/lib/libnode.so"}};
+      Suspect{LeakKind::Definite, 72, 70, &text, &node, "", stack},
+      Suspect{LeakKind::Possible, 4096, std::nullopt, &node, nullptr, "/lib/libnode.so"}};
+  unlessRefused([&] { parseTypeHints(asText(input), "hints"); });
   unlessRefused([&] {
     for (const Suppression& rule : parseSuppressions(asText(input), "rules")) {
       MEMWALK_CHECK(rule.line != 0 && rule.leastBytes <= rule.mostBytes);

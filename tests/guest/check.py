@@ -234,6 +234,36 @@ def cgroup_split(bench: Bench) -> None:
     expect_in(answer["findings"][0]["text"], "of its cgroup limit")
 
 
+def service(bench: Bench) -> None:
+    container = "0123456789ab" + "c" * 52
+    for group in ("app.service", f"app.service/docker-{container}.scope"):
+        bench.group(group, LIMIT if group == "app.service" else None)
+    if bench.version == 2:
+        bench.run("echo +memory >/cgroup/app.service/cgroup.subtree_control")
+    # The workers end a moment after their master, and the group cannot be removed before.
+    bench.undo.append(f"while grep -q . /cgroup/{group}/cgroup.procs; do usleep 10000; done")
+    bench.run(f"within {group} greedy touch", None)
+    master = bench.start(f"within {group} greedy workers 16384")
+    bench.run(f"within {group} dd if=/dev/zero of=/tmp/ballast bs=1M count=8")
+    bench.run("memwalk unit:app")
+    for target in ("unit:app", "cgroup:/app.service", container[:12], f"tree:{master}"):
+        answer = bench.report(f"overview {target}")
+        expect((len(answer["processes"]), answer["warnings"]), (4, []))
+        charge = answer["cgroup"]
+        expect(charge["limit"], None if target == container[:12] else LIMIT)
+        for part, mib in {
+            "process": 16 + 3 * 4,
+            "other_members": 0,
+            "tmpfs": 8,
+            "unknown": 0,
+        }.items():
+            expect_between(charge[part], (mib - 1) * MIB, (mib + 1) * MIB)
+    expect(bench.report("overview unit:app --quick")["cgroup"]["oom_kills"], 1)
+    inside = json.loads(bench.run(f"within {group} memwalk unit:app --quick --json"))
+    expect([each["program"] for each in inside["processes"]], ["greedy"] * 4)
+    expect(bench.report("leaks unit:app")["definite"]["blocks"], 3)
+
+
 def fork_without_headroom(bench: Bench, strict: bool) -> None:
     bench.group("job", None if strict else LIMIT)
     pid = bench.start(f"within job greedy hold {(120 if strict else 40) << 10}")
@@ -296,6 +326,7 @@ OF_BOTH_VERSIONS: Cases = {
     "pids.max, thread": partial(pids_max, mode="threads", call="pthread_create"),
     "would_touch": would_touch,
     "the cgroup's split and its warning": cgroup_split,
+    "a service by its unit, cgroup, container and tree": service,
     "--fork without headroom": partial(fork_without_headroom, strict=False),
 }
 

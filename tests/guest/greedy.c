@@ -5,7 +5,10 @@
 //   greedy touch             memory, all of it touched
 //   greedy children|threads
 //   greedy hold KIB          touches that much, loses three blocks, and waits
+//   greedy workers KIB       the same, after forking three workers that each touch 4 MiB more
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "../targets/target.h"
 
@@ -44,8 +47,20 @@ static int startThreads(void) {
   return 1;
 }
 
-static int hold(size_t bytes) {
+static void startWorker(void) {
+  static void* volatile own;
+  int ready[2];
+  REQUIRE(pipe(ready) == 0);
+  if (fork() != 0) return REQUIRE(read(ready[0], ready, 1) == 1);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  own = touch(4 << 20);
+  REQUIRE(write(ready[1], "", 1) == 1);
+  for (;;) pause();
+}
+
+static int hold(size_t bytes, int workers) {
   kept = touch(bytes);
+  while (workers-- > 0) startWorker();
   for (int i = 0; i < 3; ++i) touch(1000);
   scrub();
   puts("{}");
@@ -62,7 +77,8 @@ int main(int argc, char** argv) {
   if (MODE("fork")) return map(bytes) != MAP_FAILED && fork() < 0;
   if (MODE("children")) return startChildren();
   if (MODE("threads")) return startThreads();
-  if (MODE("hold")) return hold(bytes);
+  if (MODE("hold")) return hold(bytes, 0);
+  if (MODE("workers")) return hold(bytes, 3);
   while (MODE("touch")) touch(1 << 20);
   while (MODE("mmap") && map(bytes) != MAP_FAILED) continue;
   while (MODE("malloc") && (kept = malloc(bytes)) != NULL) continue;

@@ -1,10 +1,13 @@
 """Builds and runs the programs in tests/targets, and runs memwalk on them."""
 
+import contextlib
 import ctypes
 import fcntl
 import hashlib
 import json
+import mmap
 import os
+import re
 import resource
 import shutil
 import signal
@@ -18,10 +21,13 @@ ROOT = Path(__file__).resolve().parents[2]
 MEMWALK = Path(os.environ.get("MEMWALK", ROOT / "build/release/bin/memwalk"))
 SANITIZED = b"__asan_init" in MEMWALK.read_bytes() and "sanitize" in str(MEMWALK)
 TARGETS = ROOT / "tests/targets"
-BUILT = ROOT / "build/targets"
+BUILT = (ROOT / "build/targets").resolve()
 GLIBCS = ROOT / "build/glibc"
 NOBODY = 65534
 MIB = 1 << 20
+# For a look that must be complete although the target is busy or large. On a crowded machine the
+# default limit can run out, and memwalk then rightly says that its answer is incomplete.
+ANY_PAUSE = ["--max-pause", "100s"]
 
 
 def need(condition, what):
@@ -94,7 +100,17 @@ def memwalk(*arguments, status=0, program=MEMWALK, **options):
     return result
 
 
+def pause_for(arguments):
+    """ANY_PAUSE, if the arguments name a large process of ours and set no limit themselves."""
+    for pid in {process.pid for process in Process.running}:
+        if pid in arguments and "--max-pause" not in arguments:
+            with contextlib.suppress(OSError, TypeError):  # it has ended, or is a zombie
+                return ANY_PAUSE if int(status_field(pid, "RssAnon")) * 1024 > 16 * MIB else []
+    return []
+
+
 def report(verb, *arguments, **options):
+    arguments = (*pause_for(arguments), *arguments)
     return json.loads(memwalk(verb, "--json", *arguments, **options).stdout)
 
 
@@ -116,11 +132,17 @@ def blocks_by_kind(leaks):
     return {kind: leaks[kind]["blocks"] for kind in ("definite", "indirect", "possible")}
 
 
-def wait_until(condition, seconds=20):
+def wait_until(condition, seconds=120):
+    """The limit only ends a test that hangs. It says nothing about speed."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.002)
+
+
+def status_field(pid, name):
+    status = Path(f"/proc/{pid}/status").read_text(errors="replace")
+    return re.search(rf"(?m)^{name}:\s*(\S*)", status)[1]
 
 
 def limited(which, most):
@@ -136,8 +158,11 @@ def prepare_target():
 class Process:
     """A running target. It is ready once it has printed its first line, which is `said`."""
 
+    running = set()
+
     def __init__(self, command, directory, env=None, **options):
         self.directory = directory
+        self.pinned = []
         self.popen = subprocess.Popen(
             list(map(str, command)),
             stdin=subprocess.PIPE,
@@ -150,6 +175,7 @@ class Process:
             **options,
         )
         self.pid = self.popen.pid
+        Process.running.add(self)
 
     def await_ready(self, script=""):
         self.said = self.ask(script)
@@ -183,6 +209,18 @@ class Process:
     def await_idle(self):
         wait_until(lambda: set(self.thread_states()) == {"S"})
 
+    def pin_files(self):
+        """Keeps its resident size steady, by locking the files that it maps in the page cache.
+
+        The kernel may otherwise take an idle process's clean pages at any time, even with memory to
+        spare. A file that is gone, or does not fit under ulimit -l, is left as it is.
+        """
+        map_locked = 0x2000
+        for path in set(re.findall(r"(?m) (/.*)$", self.proc("maps"))):
+            with contextlib.suppress(FileNotFoundError, BlockingIOError), open(path, "rb") as file:
+                flags = mmap.MAP_SHARED | map_locked
+                self.pinned.append(mmap.mmap(file.fileno(), 0, flags, mmap.PROT_READ))
+
     def gcore(self):
         prefix = self.directory / "gcore"
         subprocess.run(
@@ -202,7 +240,8 @@ class Process:
         return core
 
     def snapshot(self, *options, name="snapshot"):
-        memwalk("snapshot", self.pid, "-o", self.directory / name, "--force", *options)
+        arguments = [self.pid, "-o", self.directory / name, "--force", *options]
+        memwalk("snapshot", *pause_for(arguments), *arguments)
         return self.directory / name
 
     def children(self):
@@ -220,11 +259,14 @@ class Process:
         }[source]()
 
     def end(self):
+        Process.running.discard(self)
         if self.popen.poll() is None:
             if self.pid != self.popen.pid and Path(f"/proc/{self.pid}").exists():
                 os.kill(self.pid, signal.SIGKILL)
             self.popen.kill()
         self.popen.communicate()
+        for mapping in self.pinned:
+            mapping.close()
 
 
 SOURCES = ["pid", "gcore", "core"]

@@ -1,6 +1,8 @@
 """Real programs, each with a script that gives it a heap and then leaves it idle."""
 
-from harness import tool
+import subprocess
+
+from harness import TARGETS, build, build_once, system_library, tool
 
 IDLE_PROGRAMS = {
     "bash": (
@@ -39,3 +41,17 @@ def start_idle(start, name):
     process = start(tool(name), *arguments, script=script)
     process.await_idle()
     return process
+
+
+def build_rust(source, *flags, compiler=None):
+    command = [compiler or tool("rustc"), "-O", "--edition=2021", *flags, TARGETS / source, "-o"]
+    return build_once(
+        source.removesuffix(".rs"),
+        [command, (TARGETS / source).read_bytes()],
+        lambda program: subprocess.run([*command, program], check=True),
+    )
+
+
+def build_regions(*flags):
+    libraries = map(system_library, ["libapr-1.so", "libtalloc.so"])
+    return build("regions.c", "-I/usr/include/apr-1.0", "-Wl,-z,now", *flags, *libraries)

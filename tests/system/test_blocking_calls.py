@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from harness import (
+    ANY_PAUSE,
     MEMWALK,
     blocks_by_kind,
     build,
@@ -59,7 +60,7 @@ def test_timers_end_when_they_are_due(start, flags, options):
     pauses = []
     while not has_spoken(process):
         assert len(pauses) < 1000, "a timer never fires"
-        leaks = report("leaks", process.pid, "--max-pause", "60s", *options)
+        leaks = report("leaks", process.pid, *ANY_PAUSE, *options)
         pauses.append(leaks["pause_ns"] / 1e9)
     # One pause may cover the end of a wait. The others must not add up.
     assert_all_timed_out(process.ask(""), 3, 3.3 + max(pauses) + sum(pauses) / 4)
@@ -90,9 +91,7 @@ def test_an_ignored_signal_delays_no_timer_of_a_command(verb, flags, signals):
 def test_no_transfer_is_cut_short(start, flags, options, mode):
     process = start(build("transfers.c", *flags), mode)
     for _ in range(LOOKS):
-        assert (
-            report("leaks", process.pid, "--max-pause", "60s", *options)["definite"]["blocks"] == 0
-        )
+        assert report("leaks", process.pid, *ANY_PAUSE, *options)["definite"]["blocks"] == 0
     assert_all_whole(process)
     assert process.field("TracerPid") == 0
 

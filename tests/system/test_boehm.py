@@ -16,8 +16,20 @@ from conformance import (
     written_segments,
     zones_of,
 )
-from harness import GLIBCS, MIB, ROOT, SOURCES, TARGETS, blocks_by_kind, build, need, report
-from harness import system_library, tool
+from harness import (
+    ANY_PAUSE,
+    GLIBCS,
+    MIB,
+    ROOT,
+    SOURCES,
+    TARGETS,
+    blocks_by_kind,
+    build,
+    need,
+    report,
+    system_library,
+    tool,
+)
 
 NO_LEAKS = {"definite": 0, "indirect": 0, "possible": 0}
 NODES, NODE_BYTES = 30000, 208
@@ -133,7 +145,7 @@ def test_a_collection_that_is_under_way_is_told_of(start, suite):
 def test_busy_threads_cause_no_false_leak(start, env):
     process = scene(start, "busy", env=env)
     for _ in range(8):
-        leaks = report("leaks", process.pid)
+        leaks = report("leaks", process.pid, *ANY_PAUSE)
         assert leaks["complete"], leaks["warnings"]
         assert blocks_by_kind(leaks) == NO_LEAKS
     assert process.popen.poll() is None
@@ -224,11 +236,17 @@ def test_an_unknown_layout_is_named_and_taken_for_roots(start):
     assert blocks_by_kind(leaks) == NO_LEAKS
 
 
+# The second thread stays alive. If it happens to JIT-compile anything and then ends, Guile really
+# leaks the 40-byte record of that thread's code arena.
 GUILE = """
 (use-modules (ice-9 threads))
 (define kept (map (lambda (i) (cons (number->string i) (expt 7 (modulo i 90)))) (iota 50000)))
 (define patterns (map (lambda (i) (make-regexp "a(b|c)*d")) (iota 20)))
-(join-thread (call-with-new-thread (lambda () (length (iota 50000)))))
+(define done (pipe))
+(define held (make-mutex))
+(lock-mutex held)
+(call-with-new-thread (lambda () (length (iota 50000)) (close-port (cdr done)) (lock-mutex held)))
+(read-char (car done))
 (gc)
 (format #t "{\\"heap\\":~a}~%" (assq-ref (gc-stats) 'heap-size))
 (force-output)

@@ -6,11 +6,21 @@ import pty
 import shutil
 import signal
 import subprocess
-import time
 import uuid
 
 import pytest
-from harness import MEMWALK, ROOT, build, memwalk, refusal, report, report_at_exit, tool, wait_until
+from harness import (
+    MEMWALK,
+    ROOT,
+    build,
+    memwalk,
+    refusal,
+    report,
+    report_at_exit,
+    status_field,
+    tool,
+    wait_until,
+)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +56,7 @@ def test_version():
         (["heap"], "name a target"),
         (["heap", "--"], "a command must follow"),
         (["heap", "x", "--", "true"], "not both"),
-        (["heap", "x", "y"], "not expected"),
+        (["why", "x", "y"], "not expected"),
         (["heap", "x", "--nonsense"], "--nonsense"),
         (["heap", "x", "--top", "-1"], "whole number"),
         (["heap", "x", "--by", "colour"], "choices are size, type"),
@@ -80,7 +90,8 @@ def test_a_process_by_name(start, scratch):
     assert "is empty" in refusal("heap", name, cwd=scratch)
     assert report("heap", "name:" + name, cwd=scratch)["target"]["pid"] == first.pid
     second = start(program)
-    message = refusal("heap", name)
+    assert report("heap", name)["target"]["pids"] == sorted([first.pid, second.pid])
+    message = refusal("why", name)
     assert str(first.pid) in message and str(second.pid) in message
 
 
@@ -130,7 +141,8 @@ def test_saved_reports_open_whole(scratch, sample):
     for path in (sample, untidy):
         assert includes(report("overview", path), saved)
     text = memwalk(sample).stdout
-    assert text and text.startswith(saved["target"]["program"] if "target" in saved else "")
+    target = saved.get("target", {})
+    assert text and text.startswith(target.get("service") or target.get("program", ""))
 
 
 def test_a_command_keeps_its_streams_and_status():
@@ -213,9 +225,13 @@ def test_a_signal_to_the_group_arrives_once(start):
         "print('{}', flush=True); input(); print(len(os.read(reader, 99)), flush=True)"
     )
     process = start(MEMWALK, "heap", "--", tool("python3"), "-c", script)
+    (python,) = process.children()
     for _ in range(10):
         os.killpg(process.popen.pid, signal.SIGTERM)
-        time.sleep(0.05)
+        # Two signals that are pending together count as one, so let this one be handled first.
+        wait_until(
+            lambda: status_field(process.pid, "State") == "S" == status_field(python, "State")
+        )
     assert process.ask() == 10
 
 
@@ -227,15 +243,16 @@ def test_the_job_stops_when_the_command_stops_itself(start):
 
 
 def test_ctrl_c_ends_a_shell_loop():
-    loop = f"for i in 1 2; do {MEMWALK} heap -- sh -c 'echo ready; exec sleep 9'; echo next; done"
+    loop = f"for i in 1 2; do {MEMWALK} heap -- tr a-z A-Z; echo next; done"
     pid, terminal = pty.fork()
     if pid == 0:
         os.execvp("bash", ["bash", "-c", loop])
-    assert b"ready" in os.read(terminal, 99)
-    time.sleep(0.1)
-    os.write(terminal, b"\x03")
+    with open(terminal, "r+b", buffering=0) as screen:
+        screen.write(b"ready\n")
+        assert b"READY\r\n" in screen
+        screen.write(b"\x03")
+        wait_until(lambda: status_field(pid, "State") == "Z")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGINT
-    os.close(terminal)
 
 
 @pytest.mark.parametrize("option", ["--free", "--blocks", "--by zone"])

@@ -52,7 +52,8 @@ def test_folded_stacks_add_up(shapes):
     lines = memwalk("heap", shapes.pid, "--format", "folded").stdout.splitlines()
     weights = {line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in lines}
     assert sum(weights.values()) == report("heap", shapes.pid)["used"]["bytes"]
-    assert weights["g_names in shapes;std::map/set node (72 B)?;std::string text?"] == 500 * 104
+    assert weights["g_names in shapes;std::map/set node (72 B)?"] == 500 * 72
+    assert weights["g_names in shapes;g_names[*].field_0x28;std::string text?"] == 500 * 104
 
 
 def table(*arguments):

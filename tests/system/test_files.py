@@ -24,7 +24,7 @@ from harness import (
 
 SAMPLES = ROOT / "tests/samples"
 JIT_LOG = SAMPLES / "jit-log-1.jit"
-FORMATS = "text json html csv pprof folded heapsnapshot valgrind-xml suppressions".split()
+FORMATS = "text json html csv pprof folded heapsnapshot valgrind valgrind-xml suppressions".split()
 NOT_A_REPORT = "is not a memwalk report"
 PRECIOUS = {
     "core": b"\x7fELF\2\1\1" + bytes(5000),

@@ -160,6 +160,7 @@ def test_an_idle_process_is_steady(server):
 def test_diff_sees_growth_that_is_in_no_new_block(start, mode, key):
     process = start(build("creeping.c"), mode)
     process.await_idle()
+    process.pin_files()
     before, resident = process.snapshot(), process.field("Rss", "smaps_rollup")
     serve(process)
     grown = process.field("Rss", "smaps_rollup") - resident
@@ -231,13 +232,10 @@ def test_a_python_list_retains_its_elements(start):
     process = start(tool("python3"), "-c", KEEPER)
     for container, least in (("orders", 2 * 5000), ("large", 2 * 100)):
         block = report("who", process.pid, process.said[container])["block"]
-        # A stale pointer may share a few.
-        assert block["state"] == "reachable" and block["retained_blocks"] > 0.9 * least
-    rows = report("heap", process.pid, "--by", "retainer")["retainers"]
-    most = max(
-        range(len(rows)), key=lambda i: rows[i]["own"]["blocks"] * (rows[i]["key"] == "Order")
-    )
-    assert rows[most]["depth"] > 2
+        assert block["state"] == "reachable" and block["retained_blocks"] > least
+    rows = by_key(report("heap", process.pid, "--by", "retainer")["retainers"])
+    orders = rows["__main__.orders[*]"]
+    assert (orders["type"], orders["objects"], orders["depth"]) == ("Order", 5000, 1)
 
 
 def test_diff_puts_the_map_first_and_who_leads_to_it(server):
@@ -245,13 +243,15 @@ def test_diff_puts_the_map_first_and_who_leads_to_it(server):
     before = process.snapshot()
     serve(process, 2)
     changes = report("diff", before, process.pid)
+    assert (changes["by"], changes["groups"][0]["key"]) == ("holder", "g_sessions in growing")
+    changes = report("diff", before, process.pid, "--by", "type")
     assert (changes["groups"][0]["key"], changes["groups"][0]["blocks"]) == (
         "Session",
         2 * REQUESTS,
     )
     assert not {"TableRow", "CacheEntry"} & {g["key"] for g in changes["groups"] if g["blocks"]}
     assert sum(group["bytes"] for group in changes["groups"]) == changes["total"]["bytes"]
-    assert report("diff", process.pid, before)["groups"][-1]["blocks"] == -2 * REQUESTS
+    assert report("diff", process.pid, before)["groups"][-1]["blocks"] == -4 * REQUESTS
 
     first = report("diff", before, process.pid, "--by", "retainer")["groups"][0]
     assert (first["key"], first["blocks"]) == ("g_sessions in growing", 4 * REQUESTS)

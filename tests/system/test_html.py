@@ -52,7 +52,7 @@ def test_the_one_screen_leads_with_its_findings(show, browser, start):
     process = start(build("bigheap.cpp"), 200_000)
     text = show(process.pid)
     (lost,) = report("overview", process.pid)["findings"]
-    order = [lost["text"], "Where the resident", "page by page", "What keeps it alive", "Session"]
+    order = [lost["text"], "Session", "Where the resident", "page by page", "What keeps it alive"]
     assert sorted(order, key=text.index) == order
     assert "/index.html" not in browser.page_source  # which every Request holds
 
@@ -61,7 +61,8 @@ def test_the_flame_graph_zooms_and_searches_by_keyboard(show, browser, start):
     show("heap", start(build("shapes.cpp", strip=False)).pid, "--by", "retainer")
     everything = texts(browser, ".flame button")
     browser.find_element(By.CSS_SELECTOR, "input[type=search]").send_keys("G_NAMES")
-    assert [box.split(" · ")[0] for box in texts(browser, ".flame .match")] == ["g_names in shapes"]
+    matches = [box.split(" · ")[0] for box in texts(browser, ".flame .match")]
+    assert matches == ["g_names in shapes", "g_names[*].field_0x28"]
     assert "% match" in texts(browser, ".controls")[0]
 
     ActionChains(browser).send_keys(Keys.TAB, Keys.TAB, Keys.ENTER).perform()
@@ -127,8 +128,11 @@ def test_stacks_have_their_peak_and_their_mappings(show, browser, start):
     process = start(MEMWALK, "run", "--", build("origins.c", strip=False), "wait")
     text = show("heap", process.pid, "--by", "stack")
     assert "map_table" in text.split("Anonymous mappings")[1]
-    (spike,) = (row for row in texts(browser, "tr") if row.startswith("spike"))
+    rows = texts(browser, "section:first-of-type tr")
+    (spike,) = (row for row in rows if row.startswith("spike"))
     assert spike.endswith("0 B" + "0" + "8.0 MiB" + "8.0 MiB")
+    order = ["The run made", "Over time", "at the top", "At the peak", "Calls", "Sizes asked for"]
+    assert sorted(order, key=text.index) == order
 
 
 def test_long_names_lose_their_arguments(show, browser, scratch):
@@ -194,5 +198,7 @@ def test_devtools_reads_a_heap_snapshot_and_finds_our_retained_sizes(browser, st
     assert found["bytes"] == heap["used"]["bytes"], found
     assert found["counts"]["zoo::Fish"] == 200
     for group in heap["groups"]:
-        if group["key"].startswith("g_"):
+        if group["key"] == "g_both in shapes":  # which is not alone in holding its block
+            assert found["retained"][group["key"]] == 0
+        elif group["key"].startswith("g_"):
             assert found["retained"][group["key"]] == group["bytes"]

@@ -19,8 +19,20 @@ from conformance import (
     written_segments,
     zones_of,
 )
-from harness import BUILT, MIB, ROOT, TARGETS, Process, build, need, report, system_library, tool
-from harness import wait_until
+from harness import (
+    ANY_PAUSE,
+    BUILT,
+    MIB,
+    ROOT,
+    TARGETS,
+    Process,
+    build,
+    need,
+    report,
+    system_library,
+    tool,
+    wait_until,
+)
 
 # What tests/fetch unpacks. Debian's 5.3.1 has heap profiling, and so another layout.
 FOLDERS = {"5.2": "bullseye", "5.3.1": "5.3.1", "Debian's 5.3.1": "forky"}
@@ -73,8 +85,8 @@ def check_totals(heap, statistics):
     assert 0 <= used_bytes(heap, "jemalloc") - programs <= 2048
 
 
-def check_nothing_lost(target):
-    leaks = report("leaks", target)
+def check_nothing_lost(target, *options):
+    leaks = report("leaks", target, *options)
     assert (leaks["definite"]["blocks"], leaks["indirect"]["blocks"]) == (0, 0), leaks["groups"]
     return leaks
 
@@ -178,7 +190,7 @@ def test_a_busy_program_has_no_false_leak(start, release, linking):
     env = {"MALLOC_CONF": "background_thread:true,dirty_decay_ms:10"}
     process = start(build("jemalloc.c", *flags(release, linking)), "busy", env=env)
     for _ in range(20):
-        leaks = check_nothing_lost(process.pid)
+        leaks = check_nothing_lost(process.pid, *ANY_PAUSE)
         assert (leaks["complete"], leaks["warnings"]) == (True, [])
     # A core is taken wherever the threads happen to be, and then has to say so.
     leaks = report("leaks", process.kernel_core())

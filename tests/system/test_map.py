@@ -1,7 +1,7 @@
 """The map against the kernel's own totals, and against what malloc_trim really does."""
 
 import pytest
-from harness import MIB, build, memwalk, report
+from harness import ANY_PAUSE, MIB, build, memwalk, report
 from programs import start_idle
 
 FIGURES = ["reserved", "committed", "resident", "dirty", "swapped"]
@@ -18,6 +18,7 @@ def owners_of(answer):
 
 
 def check_sums(process, *options):
+    process.pin_files()
     answer = report("map", process.pid, *options)
     for figure in FIGURES:
         for parts in (answer["owners"], answer["regions"]):
@@ -135,7 +136,7 @@ def test_odd_names(start, scratch, source):
 @pytest.mark.parametrize("mode", ["many-mappings", "many-threads", "terabytes", "many-runs"])
 def test_extreme_address_spaces(start, mode):
     process = footprint(start, mode)
-    answer = check_sums(process)
+    answer = check_sums(process, *ANY_PAUSE)
     if mode == "many-mappings":
         assert len(answer["regions"]) > 60_000
     if mode == "many-threads":

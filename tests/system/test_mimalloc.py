@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from conformance import Conformance, build_with, free_bytes, overwrite, used_bytes, zones_of
-from harness import MIB, ROOT, blocks_by_kind, build, need, report, system_library
+from harness import ANY_PAUSE, MIB, ROOT, blocks_by_kind, build, need, report, system_library
 
 SEGMENT = 32 * MIB
 NOTHING_LOST = {"definite": 0, "indirect": 0, "possible": 0}
@@ -133,7 +133,7 @@ def test_what_is_decommitted_is_not_resident(run):
 def test_a_busy_program_has_no_false_leak(run):
     process = run("busy")
     for _ in range(20):
-        leaks = report("leaks", process.pid)
+        leaks = report("leaks", process.pid, *ANY_PAUSE)
         assert (leaks["definite"]["blocks"], leaks["indirect"]["blocks"]) == (0, 0), leaks["groups"]
         assert (leaks["complete"], leaks["warnings"]) == (True, [])
 

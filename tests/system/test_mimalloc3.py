@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from conformance import Conformance, build_with, free_bytes, overwrite, used_bytes, zones_of
-from harness import MIB, ROOT, build, report
+from harness import ANY_PAUSE, MIB, ROOT, build, report
 from test_mimalloc import (
     about_mimalloc,
     check_lost,
@@ -120,11 +120,8 @@ def test_freed_slices_await_their_purge(run, release):
 @pytest.mark.parametrize("release", LAYOUTS)
 def test_a_busy_program_has_no_false_leak(run, release):
     process = run(release, "busy")
-    looks = (report("leaks", process.pid, "--max-pause", 30) for _ in range(40))
-    # On a crowded machine a thread may not stop in time, and the report then says so.
-    stopped = (leaks for leaks in looks if "did not stop" not in " ".join(leaks["warnings"]))
     for _ in range(5):
-        leaks = next(stopped)
+        leaks = report("leaks", process.pid, *ANY_PAUSE)
         assert (leaks["definite"]["blocks"], leaks["indirect"]["blocks"]) == (0, 0), leaks["groups"]
         assert (leaks["complete"], leaks["warnings"]) == (True, [])
 

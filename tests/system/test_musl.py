@@ -15,7 +15,7 @@ from conformance import (
     written_segments,
     zones_of,
 )
-from harness import ROOT, blocks_by_kind, build, need, report, report_at_exit, tool
+from harness import ANY_PAUSE, ROOT, blocks_by_kind, build, need, report, report_at_exit, tool
 
 FETCHED = ROOT / "build/musl"
 RELEASES = ["bullseye", "installed", "trixie"]
@@ -124,7 +124,7 @@ def test_no_memory_is_unknown(start, linking):
 def test_a_busy_program_has_no_false_leak(start, release, linking):
     process = start(target(*flags(release, linking)), "busy")
     for _ in range(25):
-        leaks = report("leaks", process.pid)
+        leaks = report("leaks", process.pid, *ANY_PAUSE)
         assert (leaks["definite"]["blocks"], leaks["indirect"]["blocks"]) == (0, 0)
         assert (leaks["complete"], leaks["warnings"]) == (True, [])
     # A core is taken wherever the threads happen to be, and then has to say so.

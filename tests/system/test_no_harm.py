@@ -10,6 +10,7 @@ import time
 
 import pytest
 from harness import (
+    ANY_PAUSE,
     MEMWALK,
     MIB,
     SANITIZED,
@@ -86,7 +87,7 @@ def test_a_stopped_process_stays_stopped(start):
 def test_threads_may_come_and_go(start):
     process = start(build("bystander.c"), "thread-churn")
     for _ in range(60):
-        leaks = report("leaks", process.pid)
+        leaks = report("leaks", process.pid, *ANY_PAUSE)
         assert leaks["complete"], leaks["warnings"]
         assert leaks["definite"]["blocks"] == 0, leaks["groups"]
     rounds = process.ask()["rounds"]
@@ -98,7 +99,7 @@ def test_threads_may_come_and_go(start):
 def test_a_target_inside_malloc_is_let_out_first(start, mode, flags):
     process = start(build("bystander.c", *flags), mode)
     for _ in range(40):
-        leaks = report("leaks", process.pid)
+        leaks = report("leaks", process.pid, *ANY_PAUSE)
         assert leaks["complete"], leaks["warnings"]
         assert blocks_by_kind(leaks)["definite"] == 0, leaks["groups"]
 
@@ -124,6 +125,7 @@ def test_the_target_uses_no_more_memory_afterwards(start):
         rollup = [process.field(name, "smaps_rollup") for name in ("Rss", "Private_Dirty")]
         return rollup + [process.field("VmPTE")]
 
+    process.pin_files()
     before = usage()
     assert report("leaks", process.pid)["reachable"]["bytes"] > 328 * MIB
     assert usage() == before

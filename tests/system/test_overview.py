@@ -1,6 +1,7 @@
 """The one screen."""
 
 import json
+import re
 import shlex
 import subprocess
 
@@ -24,8 +25,17 @@ def test_a_healthy_process_has_no_findings(start, name):
     )
     assert overview(process.pid)["findings"] == []
     text = memwalk(process.pid).stdout
-    assert text.count(" resident of ") == 1 and "Nothing stands out." in text
-    assert max(map(len, text.splitlines())) <= 80 and len(text.splitlines()) <= 25
+    assert text.count(" resident of ") == 1 and " is held by" in text
+    if name in ("healthy", "sqlite3", "node"):  # much of which is one structure
+        assert "Nothing stands out" not in text and "--by holder" in text
+    else:
+        assert "Nothing stands out." in text
+        assert max(map(len, text.splitlines())) <= 80 and len(text.splitlines()) <= 25
+
+
+def test_a_large_block_that_was_never_touched_is_no_cause(start):
+    text = " ".join(memwalk(start(build("footprint.c"), "untouched").pid).stdout.split())
+    assert re.search(r"200 MiB is held by .* At most \d+ KiB of it takes up memory", text)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +66,7 @@ def test_a_command():
 def test_quick_does_not_pause(start):
     process = start(build("footprint.c"), "holes", "many-threads")
     process.await_idle()
+    process.pin_files()
     before = switches(process)
     answer = overview("--quick", process.pid)
     assert (answer["pause_ns"], switches(process)) == (0, before)

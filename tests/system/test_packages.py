@@ -115,6 +115,9 @@ def completed_by_bash(line, folder):
 def test_bash_completes(scratch):
     assert completed_by_bash("memwalk wh", scratch) == {"who", "why"}
     assert completed_by_bash("memwalk jit re", scratch) == {"record", "report", "resolve"}
+    assert "tree:" in completed_by_bash("memwalk tr", scratch) & completed_by_bash(
+        "memwalk map t", scratch
+    )
     assert completed_by_bash("memwalk heap 1 --by t", scratch) == {"type"}
     assert completed_by_bash("memwalk map --format ", scratch) == {"text", "json", "html", "csv"}
     assert completed_by_bash("memwalk leaks --", scratch) == options_in_help("leaks")

@@ -1,4 +1,4 @@
-"""memwalk/pool.h inside its program: the books, and what Memcheck and the sanitizers are told."""
+"""memwalk/pool.h inside its program: its maps, and what Memcheck and the sanitizers are told."""
 
 import json
 import re
@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from harness import GLIBCS, ROOT, TARGETS, build, limited, need, tool
 from sdk import FINDERS, build_annotated, build_example, flags_for, installed, library_directory
+
+pytestmark = pytest.mark.same_in_every_preset
 
 ASAN = "-fsanitize=address"
 FOUND_ERRORS = 99

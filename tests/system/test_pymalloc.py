@@ -14,11 +14,19 @@ from conformance import (
     written_segments,
     zones_of,
 )
-from harness import MIB, ROOT, SOURCES, blocks_by_kind, build, need, report, report_at_exit
-from harness import system_library, tool, wait_until
+from harness import (
+    ANY_PAUSE,
+    MIB,
+    SOURCES,
+    blocks_by_kind,
+    build,
+    report,
+    report_at_exit,
+    system_library,
+    wait_until,
+)
+from pythons import DEBIAN, WITH_GIL, WITH_LIBRARY, home_of, interpreter
 
-DEBIAN = "3.11"
-RELEASES = ["3.8", "3.9", "3.10", DEBIAN, "3.12", "3.13", "3.14.3"]
 POOL = 16384
 
 # Leaves holes in pools, empty pools, and vacant records in a table that has grown.
@@ -51,21 +59,11 @@ print({}, flush=True)
 """
 
 
-def home_of(release):
-    home = ROOT / "build/python" / release
-    need(home.exists(), f"Python {release}: run tests/fetch build")
-    return home
-
-
 def embedder(release):
     if release == DEBIAN:
         return build("python.c", system_library("libpython3.11.so.1.0"))
     lib = home_of(release) / "lib"
     return build("python.c", next(lib.glob("libpython3.*.so.1.0")), f"-Wl,-rpath,{lib}")
-
-
-def interpreter(release):
-    return tool("python3.11") if release == DEBIAN else home_of(release) / "bin/python3"
 
 
 @pytest.fixture
@@ -98,8 +96,8 @@ def check_totals(heap, text):
     assert zone["overhead"] == sum(figure(text, "bytes lost to " + loss) for loss in losses)
 
 
-def check_nothing_lost(target):
-    leaks = report("leaks", target)
+def check_nothing_lost(target, *options):
+    leaks = report("leaks", target, *options)
     assert (leaks["definite"]["blocks"], leaks["indirect"]["blocks"]) == (0, 0), leaks["groups"]
     return leaks
 
@@ -121,8 +119,9 @@ class TestPymalloc(Conformance):
         check_totals(heap, statistics["text"])
 
 
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("shared", [False, True], ids=["static", "libpython"])
+@pytest.mark.parametrize(
+    "release, shared", [(r, False) for r in WITH_GIL] + [(r, True) for r in WITH_LIBRARY]
+)
 def test_each_release_agrees_with_its_own_figures(python, release, shared):
     process = python(WORK, release, shared)
     assert figure(process.statistics, "arenas highwater") > 16
@@ -132,7 +131,7 @@ def test_each_release_agrees_with_its_own_figures(python, release, shared):
     assert (leaks["complete"], about_pymalloc(leaks)) == (True, [])
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", WITH_GIL)
 def test_objects_have_their_classes(python, release):
     script = (
         "class Order: pass\nkept = [Order() for _ in range(5000)] + [1j * i for i in range(3000)]\n"
@@ -172,7 +171,7 @@ for _ in range(1000):
 def test_a_busy_interpreter_has_no_false_leak(start, release):
     process = start(interpreter(release), "-S", "-c", BUSY)
     for _ in range(8):
-        leaks = check_nothing_lost(process.pid)
+        leaks = check_nothing_lost(process.pid, *ANY_PAUSE)
         assert (leaks["complete"], about_pymalloc(leaks)) == (True, [])
 
 
@@ -218,7 +217,7 @@ interpreters.run_string(ids[0], 'kept = [bytes(400) for _ in range(20000)]')
     check_nothing_lost(process.pid)
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", WITH_LIBRARY)
 def test_it_may_be_loaded_and_unused(python, start, release):
     for process in python("", release, PYTHONMALLOC="malloc"), start(embedder(release)):
         heap = report("heap", process.pid)

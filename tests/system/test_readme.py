@@ -7,7 +7,7 @@ import subprocess
 
 import jit_programs
 import pytest
-from harness import MEMWALK, ROOT, build
+from harness import MEMWALK, ROOT, TARGETS, build, tool
 from programs import start_idle
 from sdk import build_example
 
@@ -24,6 +24,7 @@ def stage(start, folder):
     """Returns what runs a command, with live pids for the README's."""
     pids = {
         "4121": lambda: start_idle(start, "python3").pid,
+        "7310": lambda: start(tool("python3.11"), "-B", TARGETS / "shop.py").pid,
         "5230": lambda: start(build("growing.cpp", "-rdynamic"), "busy").pid,
         "6344": lambda: start(build_example("collector", "cmake") / "collector", "--wait").pid,
     }
@@ -62,7 +63,7 @@ def test_the_output_is_like_what_is_shown(start, scratch, command, shown):
 
 def test_the_other_commands_work(start, scratch):
     run = stage(start, scratch)
-    assert len(SHOWN) == 5 and len(LISTED) >= 5
+    assert len(SHOWN) == 6 and len(LISTED) >= 5
     for command in LISTED:
         result = run(command)
         assert result.returncode == 0, f"{command}\n{result.stdout}"

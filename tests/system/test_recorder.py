@@ -10,6 +10,8 @@ from collections import Counter, namedtuple
 import pytest
 from harness import MEMWALK, MIB, ROOT, build, build_on_glibc, limited, need, system_library, tool
 
+pytestmark = pytest.mark.same_in_every_preset
+
 WORKLOADS = ROOT / "bench/workloads"
 MALLOC, CALLOC, REALLOC, MEMALIGN, NEW_ARRAY, EXTENDED, MMAP, MREMAP = 0, 1, 2, 3, 9, 10, 11, 12
 WHOLE, TOO_DEEP, FOREIGN = 0, 2, 3
@@ -72,7 +74,7 @@ class Recording:
     def tallies(self, column):
         """Blocks, by stack."""
         sums = Counter()
-        for stack, (allocated, live, at_peak, number) in self.items(4, "<Q8xQ8xQ8xQ"):
+        for stack, (allocated, live, at_peak, number) in self.items(4, "<Q8xQ8xQ8xQ8x"):
             at_peak = at_peak if number == self.peak_number else live
             value = {"allocated": allocated, "live": live, "peak": at_peak}[column]
             sums[stack] = (sums[stack] + value) & WORD

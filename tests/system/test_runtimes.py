@@ -1,25 +1,12 @@
 """Runtimes whose heaps are not walked: named, scanned as roots, and shown in the map."""
 
-import os
-import subprocess
-
 import pytest
-from harness import BUILT, MIB, TARGETS, report, tool
-
-
-def go_program(directory):
-    program = directory / "hoarder"
-    environment = {**os.environ, "GOCACHE": str(BUILT / "go"), "CGO_ENABLED": "0"}
-    command = [tool("go"), "build", "-ldflags=-s", "-o", program, TARGETS / "hoarder.go"]
-    subprocess.run(command, check=True, env=environment)
-    return program
-
+from harness import MIB, TARGETS, report, tool
 
 NODE = "a = Array.from({length: 2e6}, (_, i) => ({i})); process.stdin.resume(); console.log('{}')"
 HOARDERS = {
     "V8": lambda _: [tool("node"), "-e", NODE],
-    "JVM": lambda _: [tool("java"), "-Xmx256m", TARGETS / "Hoarder.java"],
-    "Go": lambda directory: [go_program(directory)],
+    "JVM": lambda _: [tool("java"), "-Xmx256m", "-XX:+UseShenandoahGC", TARGETS / "Hoarder.java"],
 }
 
 

@@ -272,7 +272,6 @@ def test_mistakes_are_refused(name):
         (["--listen", "here:0", name], "not an IP address"),
         (["--listen", "0", "--json", name], "Leave out --json"),
         (["--listen", "0", "bin/" + name], "no directory"),
-        ([name, name], "add --listen"),
     ]:
         assert cause in refusal("watch", *words, status=2)
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -291,3 +290,12 @@ def test_systemd_accepts_the_unit(scratch):
     path = scratch / "memwalk.service"
     path.write_text(unit.replace("ExecStart=memwalk", f"ExecStart={MEMWALK}"))
     assert "memwalk" not in run(tool("systemd-analyze"), "verify", "--man=no", path)
+
+
+def test_it_follows_the_workers_of_a_service(start, listen):
+    master = start(build("workers.c"), 1, 1)
+    tree = f"tree:{master.pid}"
+    exporter = listen(tree, *QUICKLY)
+    worker = master.ask("fork\n")["workers"][-1]
+    eventually(lambda: exporter.values("sample_success", name=tree, pid=worker) == [1])
+    assert exporter.values("processes", name=tree) == [3]

@@ -15,9 +15,18 @@ QUESTIONS = [["heap", "--free", "--blocks"], ["leaks"], ["map"], ["overview"]]
 
 
 def comparable(value):
-    """PSS changes whenever any process maps a library, and shared limits all the time."""
+    """What is shared changes whenever any process maps a library, and limits all the time."""
     if isinstance(value, dict):
-        passing = {"pause_ns", "source", "proportional", "next", "cgroup", "limits"}
+        passing = {
+            "pause_ns",
+            "source",
+            "proportional",
+            "private",
+            "shared",
+            "next",
+            "cgroup",
+            "limits",
+        }
         return {name: comparable(each) for name, each in value.items() if name not in passing}
     return list(map(comparable, value)) if isinstance(value, list) else value
 
@@ -29,6 +38,7 @@ def test_every_verb_answers_as_for_the_process_without_its_files(start, scratch,
     subprocess.run([tool("sync"), program], check=True)  # or its pages turn clean at any time
     process = start(program, 1, 3)
     process.await_idle()
+    process.pin_files()
     live = [report(*question, process.pid) for question in QUESTIONS]
     snapshot = process.snapshot(name=name)
     process.end()
@@ -43,6 +53,7 @@ def test_every_verb_answers_as_for_the_process_without_its_files(start, scratch,
 @pytest.mark.parametrize("name", ["python3", "sqlite3"])
 def test_real_programs(start, name):
     process = start_idle(start, name)
+    process.pin_files()
     assert comparable(report("overview", process.pid)) == comparable(
         report("overview", process.snapshot())
     )
@@ -126,6 +137,13 @@ def test_damaged_and_future_snapshots(start, scratch):
     assert "read as a plain core" in answer["warnings"][0] and answer["used"]["blocks"] > 50_000
     snapshot.write_bytes(whole[: len(whole) // 2])
     assert "truncated" in report("map", snapshot)["warnings"][0]
+
+
+def test_the_sample_of_version_3_opens():
+    answer = report("overview", ROOT / "tests/samples/snapshot-3.zst")
+    kernel = {row["what"]: row["bytes"] for row in answer["kernel"]}
+    assert (kernel["files"], kernel["pipes"]) == (8192, 5)
+    assert answer["forked_from"] is not None and answer["total"]["copy_on_write"] > 0
 
 
 def test_the_sample_of_version_2_opens():

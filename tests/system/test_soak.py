@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import MEMWALK, Process, build, tool, wait_until
+from harness import ANY_PAUSE, MEMWALK, Process, build, tool, wait_until
 
 INSPECTIONS = int(os.environ.get("MEMWALK_SOAK", 100))
 VERBS = [
@@ -114,6 +114,7 @@ def test_a_server_under_load_comes_to_no_harm(server, scratch):
 
     def inspect(words, seconds=None):
         command = [MEMWALK, *words.format(pid=server.pid, address=address).split(), "--json"]
+        command += ANY_PAUSE if "{pid}" in words else []
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, start_new_session=True, **options
         ) as inspector:

@@ -8,6 +8,7 @@ import struct
 import pytest
 from conformance import Conformance, build_with, free_bytes, overwrite, written_segments, zones_of
 from harness import (
+    ANY_PAUSE,
     MIB,
     ROOT,
     TARGETS,
@@ -148,7 +149,7 @@ def test_busy_threads_cause_no_false_leak(start, variant):
     program = on_suite(variant, MINIMAL, "tcmalloc.c") if variant == "trixie" else target(variant)
     process = start(program, "busy")
     for _ in range(10):
-        leaks = report("leaks", process.pid)
+        leaks = report("leaks", process.pid, *ANY_PAUSE)
         assert leaks["complete"], leaks["warnings"]
         assert (leaks["definite"]["blocks"], leaks["indirect"]["blocks"]) == (0, 0), leaks["groups"]
 

@@ -106,10 +106,9 @@ def test_retainers_are_the_variables(shapes):
     assert blocks["lost"] == 2
     rows = heap["retainers"]
     at = next(i for i, row in enumerate(rows) if row["key"] == "g_names in shapes")
-    assert [(row["depth"], row["own"]["blocks"]) for row in rows[at : at + 3]] == [
-        (0, 0),
+    assert [(row["depth"], row["own"]["blocks"]) for row in rows[at : at + 2]] == [
+        (0, 500),
         (1, 500),
-        (2, 500),
     ]
 
 

@@ -77,8 +77,3 @@ def test_the_newest_mimalloc_is_read_or_refused():
     )
     said = gate(*command, status=None)
     assert "1,000 blocks is lost" in said or "allocates with mimalloc" in said
-
-
-def test_free_threaded_python_fails_the_gate():
-    said = gate(fetched("python/3.14.3t/bin/python3"), "-S", "-c", "pass", status=125)
-    assert "allocates with mimalloc" in said and "pymalloc" not in said

@@ -5,16 +5,15 @@ import subprocess
 
 import pytest
 from harness import (
-    TARGETS,
     blocks_by_kind,
     build,
-    build_once,
     prepare_target,
     report,
     report_at_exit,
     tool,
     wait_until,
 )
+from programs import build_rust
 
 ONLY_THE_THREE = {"definite": 3, "indirect": 0, "possible": 0}
 NOTHING_LOST = {"definite": 0, "indirect": 0, "possible": 0}
@@ -59,12 +58,7 @@ def test_a_core_lacks_what_the_kernel_holds(start, case, holder):
 
 
 def test_rust_hash_maps_are_kept(start):
-    source = TARGETS / "maps.rs"
-    command = [tool("rustc"), "-O", "--edition=2021", source, "-o"]
-    program = build_once(
-        "maps", source.read_bytes(), lambda to: subprocess.run([*command, to], check=True)
-    )
-    leaks = report("leaks", start(program).pid)
+    leaks = report("leaks", start(build_rust("maps.rs")).pid)
     assert leaks["definite"]["blocks"] == 0 and leaks["possible"]["blocks"] == 0, leaks["groups"]
     assert leaks["reachable"]["blocks"] > 60_000
 

@@ -8,7 +8,7 @@ import select
 import shutil
 import signal
 import subprocess
-import time
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -24,6 +24,7 @@ from harness import (
     refusal,
     report,
     system_library,
+    status_field,
     tool,
     wait_until,
 )
@@ -224,11 +225,20 @@ def test_two_limits_at_once_get_one_remedy(why):
     assert "-v" in remedy and "-d" in remedy
 
 
+def await_end_of_command(process):
+    """memwalk relays SIGUSR1 while the command lives. After that it catches only a few signals."""
+
+    def waits_for_daemons():
+        caught = int(status_field(process.popen.pid, "SigCgt"), 16) << 1
+        return caught >> signal.SIGTERM & 1 and not caught >> signal.SIGUSR1 & 1
+
+    wait_until(waits_for_daemons)
+
+
 def test_giving_up_on_a_daemon_still_gives_the_report(start):
-    script = f"sleep 99 & {wanting()} probes-then-death; echo '{{\"shell\":'$$'}}'"
+    script = f"sleep 99 & {wanting()} probes-then-death; echo {{}}"
     process = start(MEMWALK, "why", "--", "sh", "-c", script, stderr=subprocess.PIPE)
-    wait_until(lambda: not os.path.exists(f"/proc/{process.said['shell']}"))
-    time.sleep(0.1)
+    await_end_of_command(process)
     process.popen.terminate()
     assert "malloc of 100 MiB failed" in process.popen.stderr.read()
 
@@ -318,10 +328,16 @@ def test_old_glibc_loads_the_library(why):
 
 def test_a_daemon_keeps_memwalk_waiting_and_dies_with_it(start):
     process = start(MEMWALK, "why", "--", "sh", "-c", 'sleep 99 & echo "{\\"pid\\":$!}"')
-    time.sleep(0.2)
+    await_end_of_command(process)
+    wait_until(lambda: status_field(process.popen.pid, "State") == "S")
     assert process.popen.poll() is None
     process.popen.kill()
     wait_until(lambda: not os.path.exists(f"/proc/{process.pid}/exe"))
+
+
+def last_descendant(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return last_descendant(children[-1]) if children else pid
 
 
 def test_ctrl_z_fg_and_ctrl_c():
@@ -341,7 +357,8 @@ def test_ctrl_z_fg_and_ctrl_c():
     try:
         type_and_expect(f"{MEMWALK} why -- sh -c 'tr a-z A-Z; true'\nfirst\n".encode(), b"FIRST")
         type_and_expect(b"\x1a", b"Stopped")
-        time.sleep(0.5)  # or tr, if it is yet to be scheduled, would read the next line
+        # Until tr has stopped too, it could read the next line.
+        wait_until(lambda: status_field(last_descendant(pid), "State") in "tT")
         type_and_expect(b"fg\nsecond\n", b"SECOND")
         type_and_expect(b"\x03", b"no allocation failed")
         type_and_expect(b"echo is $?\n", b"is 130")

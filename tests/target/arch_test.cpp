@@ -20,5 +20,18 @@ TEST(Arch, EachHasItsOwnSystemCallNumbers) {
   EXPECT_EQ(futexAndMunmapOf(EM_386, 4), Numbers(240, 91));
 }
 
+// The numbers are from each architecture's ELF ABI.
+TEST(Arch, KnowsTheDwarfNumbersOfItsStackAndFramePointers) {
+  using Numbers = std::pair<unsigned, unsigned>;
+  const auto numbersOf = [](unsigned machine, unsigned wordBytes) {
+    const Arch::Registers& registers = archOfMachine(machine, wordBytes)->registers;
+    return Numbers(registers.dwarfNumberOf(registers.stackPointer),
+                   registers.dwarfNumberOf(registers.framePointer));
+  };
+  EXPECT_EQ(numbersOf(EM_X86_64, 8), Numbers(7, 6));
+  EXPECT_EQ(numbersOf(EM_386, 4), Numbers(4, 5));
+  EXPECT_EQ(numbersOf(EM_AARCH64, 8), Numbers(31, 29));
+}
+
 }  // namespace
 }  // namespace memwalk

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/mapping.hpp"
+#include "base/page_size.hpp"
 #include "target/live/device_files.hpp"
 #include "target/live/outline.hpp"
 #include "target/live/proc_fs.hpp"
@@ -59,7 +60,7 @@ TEST(Devices, ANewMappingOfAnUnknownKindTakesSmaps) {
 }
 
 TEST(Devices, APointerIntoOneIsNotFollowed) {
-  const Mapping page = Mapping::zeroed(kPageBytes);
+  const Mapping page = Mapping::zeroed(hostPageBytes());
   page.bytes()[0] = std::byte{7};
   const Address address{reinterpret_cast<uintptr_t>(page.bytes().data())};
   Target outline = outlineProcess(getpid(), Detail::Maps);

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "base/units.hpp"
-#include "inspect/why/deaths.hpp"
+#include "questions/why/deaths.hpp"
 #include "space/diagnosis.hpp"
 #include "target/live/oom_counters.hpp"
 #include "target/live/read_limits.hpp"
@@ -179,25 +179,25 @@ TEST_P(OomFiles, EachGroupHasItsOwnPast) {
   setMachineKills(7);
   setGroup("/past", 64 * kMiB, {.full = 5, .kills = 5});
   setGroup("/job", 64 * kMiB, {.full = 2, .kills = 2});
-  OomWitness witness(proc);
-  witness.meet(path("/past"));
-  witness.meet(path("/job"));
+  OomKillTracker tracker(proc);
+  tracker.watch(path("/past"));
+  tracker.watch(path("/job"));
   setMachineKills(8);
-  EXPECT_EQ(culprit(witness.claimKill(path("/job"))), "none");
+  EXPECT_EQ(culprit(tracker.takeKill(path("/job"))), "none");
   setMachineKills(9);
   setGroup("/job", 64 * kMiB, {.full = 3, .kills = 3});
-  witness.meet(path("/job"));
-  EXPECT_EQ(culprit(witness.claimKill(path("/job"))), "/job");
+  tracker.watch(path("/job"));
+  EXPECT_EQ(culprit(tracker.takeKill(path("/job"))), "/job");
 }
 
 TEST_P(OomFiles, EachKillExplainsOneDeath) {
-  OomWitness witness(proc);
-  witness.meet(std::nullopt);
+  OomKillTracker tracker(proc);
+  tracker.watch(std::nullopt);
   setMachineKills(2);
   setGroup("/job", 64 * kMiB, {.full = 1, .kills = 2});
   for (const char* expected : {"/job", "/job", "none"})
-    EXPECT_EQ(culprit(witness.claimKill(path("/job"))), expected);
-  EXPECT_EQ(culprit(witness.claimKill(std::nullopt)), "none");
+    EXPECT_EQ(culprit(tracker.takeKill(path("/job"))), expected);
+  EXPECT_EQ(culprit(tracker.takeKill(std::nullopt)), "none");
 }
 
 TEST(OomKillReport, AGroupsKillGivesItsLimitAndWhatFilledIt) {

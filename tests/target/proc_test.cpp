@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/mapping.hpp"
+#include "base/page_size.hpp"
 #include "target/live/access.hpp"
 #include "target/live/page_scanner.hpp"
 #include "target/live/proc_fs.hpp"
@@ -50,8 +51,8 @@ TEST(PageScanner, OldKernelsGiveTheSamePages) {
   std::vector<PageRun> expected;
   // More runs than one request returns.
   for (uint64_t offset = 0; offset < bytes.size(); offset += 128 * kKiB) {
-    bytes[offset] = bytes[offset + kPageBytes] = std::byte{1};
-    expected.push_back({Range::sized(start + offset, 2 * kPageBytes), PageState::Private});
+    bytes[offset] = bytes[offset + hostPageBytes()] = std::byte{1};
+    expected.push_back({Range::sized(start + offset, 2 * hostPageBytes()), PageState::Private});
   }
   for (const auto method : {PageScanner::Method::Best, PageScanner::Method::WithoutScanRequest}) {
     EXPECT_EQ(PageScanner(getpid(), method).scan(Range::sized(start, bytes.size())), expected);

@@ -1,4 +1,4 @@
-// Makes random calls on a pool and on a simple model of one, and fails where they differ. The books
+// Makes random calls on a pool and on a simple model of one, and fails where they differ. The maps
 // are read as memwalk reads them, by layout/pool.h alone. Arguments: a seed, and a number of steps.
 //
 // With a third argument the chunks lie in real memory, and a checker's idea of it is compared too.

@@ -1,4 +1,4 @@
-// Reads a map in this process's own books, as layout/pool.h says to.
+// Reads a map in this process's own pool metadata, as layout/pool.h says to.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-// Traps after every instruction of some calls, and reads the books. Two bystanders lie on either
+// Traps after every instruction of some calls, and reads the metadata. Two bystanders lie on either
 // side of the chunks that change, and must never be seen to change themselves.
 #include <assert.h>
 #include <memwalk/pool.h>

@@ -121,7 +121,7 @@ void wander(uint32_t path) {
   if (path % 4 == 3) wander(path / 4), tooMuch = 0;
 }
 
-// More stacks than a thread's memo holds. The second thread inherits the first one's state.
+// More stacks than a thread's stack cache holds. The second thread inherits the first one's state.
 void wanderings() {
   const auto work = [](unsigned seed) {
     std::minstd_rand random(seed);
@@ -132,7 +132,7 @@ void wanderings() {
 }
 
 void reload(char** plugins) {
-  for (int i = 0; i < 2000; ++i) wander(0);  // earns the thread a memo
+  for (int i = 0; i < 2000; ++i) wander(0);  // gives the thread a stack cache
   for (int round = 0; round < 100; ++round) {
     void* const plugin = dlopen(plugins[round % 2], RTLD_NOW);
     const auto allocate = reinterpret_cast<void* (*)(size_t)>(dlsym(plugin, "allocate"));

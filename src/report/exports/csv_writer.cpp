@@ -1,12 +1,12 @@
+#include "report/exports/csv_writer.hpp"
+
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "base/text.hpp"
-#include "report/formats.hpp"
-#include "report/json_document.hpp"
 
-// A report's main list, with its JSON names for columns.
 namespace memwalk {
 namespace {
 
@@ -68,26 +68,9 @@ void flattenInto(Document& cells, const std::string& prefix, const Document& obj
   }
 }
 
-// The leaks of a command and of its descendants, each with its process.
-void addFamilysGroups(const Document& leaks, Document& rows) {
-  for (const Document& group : leaks["groups"]) {
-    rows.push_back({{"program", leaks["target"]["program"]}, {"pid", leaks["target"]["pid"]}});
-    rows.back().update(group);
-  }
-  for (const Document& child : leaks["children"]) addFamilysGroups(child, rows);
-}
+}  // namespace
 
-// The first that a report has rows in. Those that take an option come before those that do not.
-const Document* mainListOf(const Document& document, const Presentation& presentation) {
-  if (presentation.listRegions && document.contains("regions")) return &document["regions"];
-  for (const char* name : {"retainers", "reuses", "samples", "groups", "owners", "failures",
-                           "limits", "path", "methods", "functions"}) {
-    if (document.contains(name) && !document[name].empty()) return &document[name];
-  }
-  return nullptr;
-}
-
-void writeCsvBlocks(const BlockStream& blocks, size_t top, std::ostream& out) {
+void writeCsv(const BlockStream& blocks, size_t top, std::ostream& out) {
   out << "address,bytes,state,zone,list\n";
   blocks([&](const BlockRow& row) {
     if (top-- == 0) return false;
@@ -97,28 +80,15 @@ void writeCsvBlocks(const BlockStream& blocks, size_t top, std::ostream& out) {
   });
 }
 
-}  // namespace
-
-bool hasTable(std::string_view command) {
-  return !isOneOf<SnapshotReport, WatchReport, JitMapsReport, JitExportReport>(command);
-}
-
-void writeCsv(const Report& report, const Presentation& presentation, std::ostream& out) {
-  const size_t top = presentation.top.value_or(SIZE_MAX);
-  if (const auto* heap = std::get_if<HeapReport>(&report); heap != nullptr && heap->blocks)
-    return writeCsvBlocks(heap->blocks, top, out);
-  Document document = documentOf(report, top);
-  if (document.contains("children") && !document["children"].empty()) {
-    Document groups = Document::array();
-    addFamilysGroups(document, groups);
-    document["groups"] = std::move(groups);
-  }
-  const Document* list = mainListOf(document, presentation);
-  if (list == nullptr) return;
+void writeCsvTable(const std::function<void(json::Sink)>& encodeRows, std::ostream& out) {
+  Document list;
+  json::Sink::Context context;
+  encodeRows({list, context});
+  if (list.empty()) return;
 
   Document columns = Document::object();
   std::vector<Document> rows;
-  for (const Document& element : *list) {
+  for (const Document& element : list) {
     flattenInto(rows.emplace_back(Document::object()), "", element);
     for (const auto& cell : rows.back().items()) columns[cell.key()] = cell.key();
   }

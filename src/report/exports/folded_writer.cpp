@@ -2,11 +2,9 @@
 #include <span>
 
 #include "base/text.hpp"
-#include "report/exports/weighted_stacks.hpp"
-#include "report/formats.hpp"
+#include "report/exports/profile.hpp"
 
 namespace memwalk {
-namespace {
 
 void writeFoldedLine(std::span<const std::string> innermostFirst, uint64_t weight,
                      std::ostream& out) {
@@ -22,25 +20,11 @@ void writeFoldedLine(std::span<const std::string> innermostFirst, uint64_t weigh
   out << ' ' << weight << '\n';
 }
 
-}  // namespace
-
-bool hasStacks(std::string_view command) {
-  return command == JitProfileReport::kCommand || isHeapProfile(command);
-}
-
-void writeFolded(const Report& report, const Presentation& presentation, std::ostream& out) {
-  if (!std::holds_alternative<JitProfileReport>(report)) {
-    for (const WeightedStack& stack : weighStacks(report, presentation.top)) {
-      std::vector<std::string> names(stack.frames.size());
-      std::transform(stack.frames.begin(), stack.frames.end(), names.begin(), nameOfFrame);
-      if (stack.inUse.bytes != 0) writeFoldedLine(names, stack.inUse.bytes, out);
-    }
-    return;
-  }
-  const std::span stacks(std::get<JitProfileReport>(report).stacks);
-  for (const ProfiledStack& stack :
-       stacks.first(std::min(stacks.size(), presentation.top.value_or(SIZE_MAX)))) {
-    writeFoldedLine(stack.frames, stack.samples, out);
+void writeFolded(const Profile& profile, std::ostream& out) {
+  for (const WeightedStack& stack : profile.stacks) {
+    std::vector<std::string> names(stack.frames.size());
+    std::transform(stack.frames.begin(), stack.frames.end(), names.begin(), nameOfFrame);
+    if (stack.inUse.bytes != 0) writeFoldedLine(names, stack.inUse.bytes, out);
   }
 }
 

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
+#include "base/address.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "report/formats.hpp"
 #include "report/object_graph.hpp"
 
 // Chrome DevTools reads it with a scanner of its own, which needs the keys in this order.
@@ -22,7 +22,7 @@ constexpr std::string_view kSnapshotMeta =
     R"("string_or_number","node"]})";
 constexpr uint64_t kNodeFields = 7;
 enum NodeType { kNativeNode = 8, kSyntheticNode = 9 };
-enum EdgeType { kElementEdge = 1, kWeakEdge = 6 };
+enum EdgeType { kElementEdge = 1, kPropertyEdge = 2, kWeakEdge = 6 };
 
 // The format's own two nodes, and these three strings, come before the graph's.
 constexpr uint64_t kOwnNodes = 2;
@@ -80,31 +80,31 @@ void writeSnapshotEdges(const ObjectGraph& graph, std::ostream& out) {
   uint64_t index = 0;
   graph.forEachPointer([&](const ObjectGraph::Pointer& pointer) {
     index = std::exchange(from, pointer.from) == pointer.from ? index + 1 : 0;
-    rows.edge(pointer.holds ? kElementEdge : kWeakEdge,
-              pointer.holds ? index : kOwnStrings.size() - 1, kOwnNodes + pointer.to);
+    const EdgeType type = !pointer.holds ? kWeakEdge : pointer.name ? kPropertyEdge : kElementEdge;
+    const uint64_t nameOrIndex = pointer.name    ? kOwnStrings.size() + *pointer.name
+                                 : pointer.holds ? index
+                                                 : kOwnStrings.size() - 1;
+    rows.edge(type, nameOrIndex, kOwnNodes + pointer.to);
   });
   rows.flush();
 }
 
 }  // namespace
 
-void writeHeapSnapshot(const Report& report, const Presentation& /*presentation*/,
-                       std::ostream& out) {
-  const ObjectGraph* graph = std::get<HeapReport>(report).graph.get();
-  MEMWALK_CHECK(graph != nullptr);
+void writeHeapSnapshot(const ObjectGraph& graph, std::ostream& out) {
   uint64_t nodes = kOwnNodes;
-  uint64_t edges = 1 + graph->rootCount();
-  graph->forEachObject([&](const ObjectGraph::Object& object) {
+  uint64_t edges = 1 + graph.rootCount();
+  graph.forEachObject([&](const ObjectGraph::Object& object) {
     ++nodes;
     edges += object.pointers;
   });
   out << R"({"snapshot":{"meta":)" << kSnapshotMeta << R"(,"node_count":)" << nodes
       << R"(,"edge_count":)" << edges << ",\"trace_function_count\":0},\n\"nodes\":[";
-  writeSnapshotNodes(*graph, out);
+  writeSnapshotNodes(graph, out);
   out << "],\n\"edges\":[";
-  writeSnapshotEdges(*graph, out);
+  writeSnapshotEdges(graph, out);
   nlohmann::json strings = kOwnStrings;
-  for (const std::string& name : graph->names()) strings.push_back(validUtf8(name));
+  for (const std::string& name : graph.names()) strings.push_back(validUtf8(name));
   out << "],\n\"trace_function_infos\":[],\n\"trace_tree\":[],\n\"samples\":[],\n\"locations\":[],"
          "\n"
       << "\"strings\":" << strings.dump(-1, ' ', true) << "}\n";

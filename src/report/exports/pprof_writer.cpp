@@ -1,13 +1,14 @@
 #include <zlib.h>
 
+#include <array>
 #include <map>
 #include <ostream>
 #include <protozero/pbf_writer.hpp>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "report/exports/weighted_stacks.hpp"
-#include "report/formats.hpp"
+#include "report/exports/profile.hpp"
 
 namespace memwalk {
 namespace {
@@ -52,8 +53,8 @@ class PprofProfile {
          {proto::kHasFunctions, proto::kHasFiles, proto::kHasLines, proto::kHasInlinedFrames})
       mapping.add_bool(has, true);
     end(proto::kMapping);
-    for (const std::string& warning : header.warnings)
-      profile_.add_int64(proto::kComment, text(warning));
+    for (const Warning& warning : header.warnings)
+      profile_.add_int64(proto::kComment, text(warning.text));
     addValueType(proto::kPeriodType, "space", "bytes");
   }
 
@@ -157,16 +158,12 @@ std::string gzipped(std::string bytes) {
 
 }  // namespace
 
-bool isHeapProfile(std::string_view command) { return isOneOf<HeapReport, LeaksReport>(command); }
-
-void writePprof(const Report& report, const Presentation& presentation, std::ostream& out) {
-  const std::vector<WeightedStack> stacks = weighStacks(report, presentation.top);
+void writePprof(const Profile& given, std::ostream& out) {
+  const std::vector<WeightedStack>& stacks = given.stacks;
   const bool withAllocated =
       std::any_of(stacks.begin(), stacks.end(),
                   [](const WeightedStack& stack) { return stack.allocated.has_value(); });
-  const auto* heap = std::get_if<HeapReport>(&report);
-  PprofProfile profile(heap != nullptr ? static_cast<const ReportHeader&>(*heap)
-                                       : std::get<LeaksReport>(report));
+  PprofProfile profile(given.header);
   if (withAllocated) profile.addSampleTypes("alloc");
   profile.addSampleTypes("inuse");
   for (const WeightedStack& stack : stacks) profile.addSample(stack, withAllocated);

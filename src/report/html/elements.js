@@ -1,4 +1,5 @@
 // The page's scripts are joined into one, in the order that html_writer.cpp gives.
+// The types in Model are generated from page.hpp.
 // Text from the target only ever becomes a text node.
 
 /** @typedef {Node | string | null | false | undefined} Child */
@@ -32,47 +33,12 @@ function formatCount(count) {
   return count.toLocaleString("en-US").replace("-", "−");
 }
 
-/** @param {number} count @param {string} singular */
-function counted(count, singular) {
-  return `${formatCount(count)} ${singular}${count === 1 ? "" : "s"}`;
-}
-
-/** @param {Tally} tally */
-function describeTally(tally) {
-  return `${formatBytes(tally.bytes)} in ${counted(tally.blocks, "block")}`;
-}
-
-/** @param {string} name @param {boolean | undefined} guessed */
-function labelled(name, guessed) {
-  return guessed ? `${name}?` : name;
-}
-
-/** @param {Frame} frame */
-function frameName(frame) {
-  if (frame.function) return frame.function;
-  return frame.address || `${frame.module}+0x${(frame.offset || 0).toString(16)}`;
-}
-
-/** @param {Frame[]} frames */
-function frameList(frames) {
-  const items = frames.map((frame) => {
-    const place = frame.file ? `${frame.file.split("/").pop()}:${frame.line}` : frame.module;
-    return make("li", "", frameName(frame), " ", frame.function && make("span", "faint", place));
-  });
-  const cut = frames.some((frame) => frame.cut);
-  return make("ol", "frames", ...items, cut && make("li", "faint", "cut: its callers are unknown"));
-}
-
-/** @param {string} title @param {string} explanation @param {...Child} children */
-function section(title, explanation, ...children) {
-  const lead = explanation && make("p", "faint", explanation);
-  return make("section", "", make("h2", "", title), lead, ...children);
-}
-
-/** @param {string} tone @param {string} text @param {...string} commands */
-function card(tone, text, ...commands) {
-  const lines = commands.map((command) => make("code", "", command));
-  return make("div", `card ${tone}`, make("p", "", text), ...lines);
+/** @param {Model.StackLine[]} lines */
+function drawStack(lines) {
+  const items = lines.map(({ name, place }) =>
+    make("li", "", name, " ", place && make("span", "faint", place))
+  );
+  return make("ol", "frames", ...items);
 }
 
 /** @param {number} part @param {number} whole @param {string} colour */
@@ -82,12 +48,10 @@ function bar(part, whole, colour) {
   return element;
 }
 
-/** @param {Record<string, string>} labels by colour */
-function legend(labels) {
-  const keys = Object.entries(labels).map(([colour, label]) =>
-    make("span", "", make("i", colour), label)
-  );
-  return make("div", "legend", ...keys);
+/** @param {Model.LegendKey[]} keys */
+function drawLegend(keys) {
+  const items = keys.map(({ colour, label }) => make("span", "", make("i", colour), label));
+  return make("div", "legend", ...items);
 }
 
 /** A line that says what the pointer or the keyboard is on. */

@@ -1,50 +1,24 @@
-/**
- * @typedef {object} Flame
- * @property {string} name
- * @property {number} bytes with all below it
- * @property {Flame | null} parent
- * @property {Map<string, Flame>} children
- */
+/** @typedef {Model.FlameBox & {parent: Flame | null, children: Flame[]}} Flame */
 
-/** @param {Flame} parent @param {string} name @param {number} bytes */
-function growFlame(parent, name, bytes) {
-  const child = parent.children.get(name) || { name, bytes: 0, parent, children: new Map() };
-  parent.children.set(name, child);
-  child.bytes += bytes;
-  return child;
-}
-
-/** @param {number} bytes @returns {Flame} */
-function flameRoot(bytes) {
-  return { name: "all", bytes, parent: null, children: new Map() };
-}
-
-/** @param {Retainer[]} rows depth first @param {number} bytes */
-function flameOfRetainers(rows, bytes) {
-  const path = [flameRoot(bytes)];
-  for (const row of rows) {
-    if (row.depth >= path.length) continue;
-    path.length = row.depth + 1;
-    path.push(growFlame(path[row.depth], labelled(row.key, row.guessed), row.bytes));
+/** @param {Model.FlameBox[]} boxes depth first */
+function linkFlame(boxes) {
+  /** @type {Flame[]} */
+  const path = [];
+  for (const box of boxes) {
+    path.length = box.depth;
+    /** @type {Flame} */
+    const flame = { ...box, parent: path[box.depth - 1] || null, children: [] };
+    if (flame.parent) flame.parent.children.push(flame);
+    path.push(flame);
   }
   return path[0];
 }
 
-/** @param {{bytes: number, stack?: Frame[]}[]} groups @param {number} bytes */
-function flameOfStacks(groups, bytes) {
-  const root = flameRoot(bytes);
-  for (const group of groups) {
-    const names = (group.stack || []).map(frameName).reverse();
-    names.reduce((parent, name) => growFlame(parent, name, group.bytes), root);
-  }
-  return root;
-}
-
-/** @param {string} name */
-function hueOf(name) {
+/** @param {Flame} flame */
+function hueOf({ name, is_alarming }) {
   let hash = 0;
   for (const character of name) hash = (hash * 31 + character.charCodeAt(0)) % 9973;
-  return name === "lost" ? 0 : 150 + (hash % 110);
+  return is_alarming ? 0 : 150 + (hash % 110);
 }
 
 /**
@@ -55,14 +29,15 @@ function hueOf(name) {
  */
 function bytesMatching(flame, wanted) {
   if (flame.name.toLowerCase().includes(wanted)) return flame.bytes;
-  return [...flame.children.values()].reduce((sum, each) => sum + bytesMatching(each, wanted), 0);
+  return flame.children.reduce((sum, each) => sum + bytesMatching(each, wanted), 0);
 }
 
 /**
  * A click or Enter zooms in, and Escape out.
- * @param {Flame} root
+ * @param {Model.FlameBox[]} boxes
  */
-function flameGraph(root) {
+function drawFlame(boxes) {
+  const root = linkFlame(boxes);
   const rowPixels = 24;
   const leastShare = 0.002;
   const graph = make("div", "flame");
@@ -81,7 +56,7 @@ function flameGraph(root) {
       left: `${100 * left}%`,
       width: `${100 * width}%`,
     });
-    box.style.setProperty("--hue", String(hueOf(flame.name)));
+    box.style.setProperty("--hue", String(hueOf(flame)));
     box.classList.toggle("match", flame.name.toLowerCase().includes(search.value.toLowerCase()));
     box.onfocus = box.onmouseenter = () =>
       (detail.textContent = `${flame.name}: ${share(flame.bytes)}`);
@@ -94,7 +69,7 @@ function flameGraph(root) {
   /** @param {Flame} flame @param {number} depth @param {number} left */
   function addBoxes(flame, depth, left) {
     const box = addBox(flame, depth, left, flame.bytes / zoomed.bytes);
-    for (const child of [...flame.children.values()].sort((a, b) => b.bytes - a.bytes)) {
+    for (const child of flame.children) {
       if (child.bytes < leastShare * zoomed.bytes) break;
       addBoxes(child, depth + 1, left);
       left += child.bytes / zoomed.bytes;
@@ -124,5 +99,5 @@ function flameGraph(root) {
     if (event.key === "Escape") draw(zoomed.parent || root).focus();
   };
   draw(root);
-  return root.bytes > 0 && make("div", "", make("div", "controls", search, found), graph, detail);
+  return make("div", "", make("div", "controls", search, found), graph, detail);
 }

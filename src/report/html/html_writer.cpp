@@ -1,10 +1,11 @@
+#include "report/html/html_writer.hpp"
+
+#include <fmt/core.h>
+
 #include <ostream>
 
-#include "base/address.hpp"
-#include "base/frame_text.hpp"
-#include "base/text.hpp"
-#include "report/formats.hpp"
-#include "report/json_document.hpp"
+#include "base/units.hpp"
+#include "report/json_codec.hpp"
 
 namespace memwalk {
 
@@ -18,10 +19,9 @@ asm(".pushsection .rodata\n"
     MEMWALK_CARRY("elements.js")
     MEMWALK_CARRY("table.js")
     MEMWALK_CARRY("flame.js")
-    MEMWALK_CARRY("pages.js")
-    MEMWALK_CARRY("code_chart.js")
-    MEMWALK_CARRY("memory_views.js")
-    MEMWALK_CARRY("trouble_views.js")
+    MEMWALK_CARRY("grid.js")
+    MEMWALK_CARRY("lifetimes.js")
+    MEMWALK_CARRY("curves.js")
     MEMWALK_CARRY("main.js")
     ".byte 0\n"
     ".popsection");
@@ -41,58 +41,53 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
 <title>memwalk</title>
 )";
 
-// A C++ name in full can fill a screen. Frames are also most of a page's bytes.
-void shortenFrame(nlohmann::ordered_json& frame) {
-  nlohmann::ordered_json& function = frame["function"];
-  if (function.is_string() && frame.contains("symbol"))
-    function = briefName({.function = function.get<std::string>(), .symbol = ""});
-  if (!frame["module"].is_null()) frame.erase("address");
-}
-
-// Returns the length of the longest list.
-size_t dropWhatIsNotShown(nlohmann::ordered_json& value) {
-  if (!value.is_structured()) return 0;
-  if (value.is_object()) {
-    if (value.contains("function") && value.contains("module")) shortenFrame(value);
-    for (const char* name : {"regions", "jit_code", "symbol", "module_path", "aliases", "reuses"})
-      value.erase(name);
-    for (const char* name : {"function", "key", "type", "name"}) {
-      if (value.contains(name) && value[name].is_string())
-        value[name] = shortened(value[name].get_ref<const std::string&>());
-    }
+// Why a report is incomplete comes before it, and lesser notes come after.
+void addCaveats(const Caveats& caveats, html::Page& page) {
+  std::vector<html::Part> cards;
+  for (const Warning& warning : caveats.warnings)
+    cards.push_back(html::card(html::Tone::Caution, warning.text));
+  if (caveats.complete) {
+    if (!cards.empty()) page.parts.push_back(html::section("Notes", "", std::move(cards)));
+    return;
   }
-  size_t longest = value.is_array() ? value.size() : 0;
-  for (nlohmann::ordered_json& member : value)
-    longest = std::max(longest, dropWhatIsNotShown(member));
-  return longest;
+  page.tone = html::Tone::Plain;
+  cards.insert(cards.begin(),
+               {.paragraph = html::Paragraph{html::Tone::Bad, "This report is incomplete:"}});
+  page.parts.insert(page.parts.begin(), cards.begin(), cards.end());
 }
 
 // As many rows as a page can have and still be attached to a ticket.
-std::string dataOf(const Report& report, std::optional<size_t> wanted) {
+std::string dataOf(const std::function<html::Page(html::RowLimit&)>& makePage,
+                   std::string_view command, const Caveats& caveats, std::optional<size_t> wanted) {
   constexpr size_t kMostRows = 12'000;
   constexpr size_t kMostBytes = 2'500'000;
   for (size_t top = wanted.value_or(kMostRows);; top /= 2) {
-    nlohmann::ordered_json document = documentOf(report, top);
-    if (dropWhatIsNotShown(document) >= top) document["cut_at"] = top;
-    std::string text = document.dump(-1, ' ', true);
+    html::RowLimit limit(top);
+    html::Page page = makePage(limit);
+    page.command = command;
+    addCaveats(caveats, page);
+    if (limit.hasCut()) {
+      page.parts.push_back(
+          {.paragraph = html::Paragraph{
+               html::Tone::Faint,
+               fmt::format("This page has the first {} rows of each list. JSON has them all.",
+                           formatCount(top))}});
+    }
+    std::string text = json::oneLine([&](json::Sink sink) { json::encode(page, sink); });
     if (text.size() <= kMostBytes || wanted || top <= 1) return text;
   }
 }
 
 }  // namespace
 
-bool hasPage(std::string_view command) {
-  return isOneOf<OverviewReport, MapReport, HeapReport, LeaksReport, DiffReport, WhyReport,
-                 JitListReport>(command);
-}
-
-void writeHtml(const Report& report, const Presentation& presentation, std::ostream& out) {
+void writeHtml(const std::function<html::Page(html::RowLimit&)>& makePage, std::string_view command,
+               const Caveats& caveats, const Presentation& presentation, std::ostream& out) {
   out << kPageHead << "<style>\n"
       << kPageStyle << "</style>\n<body>\n"
       << "<noscript>This report is drawn by a script. Allow it: it loads nothing.</noscript>\n"
       << R"(<script type="application/json">)";
   // With no < in it, nothing in the data can end its element.
-  for (const char character : dataOf(report, presentation.top))
+  for (const char character : dataOf(makePage, command, caveats, presentation.top))
     character == '<' ? out << "\\u003c" : out << character;
   out << "</script>\n<script>\n\"use strict\";\n" << kPageScript << "</script>\n";
 }

@@ -1,71 +1,95 @@
-/**
- * @template Row
- * @typedef {object} Column
- * @property {string} title empty if it cannot be sorted by
- * @property {(row: Row) => number | string} key
- * @property {(row: Row) => Child} [show]
- * @property {string} [style]
- */
+/** @type {Record<Model.Column["kind"], string>} */
+const CELL_CLASSES = {
+  text: "",
+  word: "tight",
+  remark: "faint",
+  address: "address",
+  number: "number",
+  bytes: "number",
+  count: "number",
+  "change in bytes": "number",
+  "change in count": "number",
+  bar: "share",
+};
 
-/**
- * @template Row
- * @param {string} title
- * @param {(row: Row) => number | null | undefined} key
- * @returns {Column<Row>}
- */
-function bytesColumn(title, key) {
-  return {
-    title,
-    key: (row) => key(row) || 0,
-    show: (row) => formatBytes(key(row)),
-    style: "number",
-  };
+/** @param {Model.Cell} cell */
+function drawTextCell({ text, stack, note, contents }) {
+  const name = stack ? make("details", "", make("summary", "", text), drawStack(stack)) : text;
+  if (!note && !contents) return name;
+  return make(
+    "div",
+    "",
+    name,
+    note && make("div", "faint", note),
+    contents && make("div", "frames faint", contents)
+  );
 }
 
-/** @template Row @param {string} title @param {(row: Row) => number} key @returns {Column<Row>} */
-function countColumn(title, key) {
-  return { title, key, show: (row) => formatCount(key(row)), style: "number" };
+/**
+ * @param {Model.Cell} cell
+ * @param {Model.Column["kind"]} kind
+ * @param {number} whole the value of a full bar
+ * @returns {Child}
+ */
+function drawCell(cell, kind, whole) {
+  if (cell.text === "" && kind !== "text") return "";
+  const value = cell.value || 0;
+  const sign = value > 0 ? "+" : "";
+  switch (kind) {
+    case "text":
+      return drawTextCell(cell);
+    case "bytes":
+      return formatBytes(cell.value);
+    case "count":
+      return formatCount(value);
+    case "change in bytes":
+      return sign + formatBytes(value);
+    case "change in count":
+      return sign + formatCount(value);
+    case "bar":
+      return cell.colour && bar(value, whole, cell.colour);
+    default:
+      return cell.text;
+  }
 }
 
-/**
- * @template Row
- * @param {Row[]} rows
- * @param {(row: Row) => number} key
- * @param {(row: Row) => string} colour
- * @returns {Column<Row>}
- */
-function shareColumn(rows, key, colour = () => "used") {
-  const most = rows.reduce((soFar, row) => Math.max(soFar, Math.abs(key(row))), 0);
-  return { title: "", key, show: (row) => bar(key(row), most, colour(row)), style: "share" };
+/** @param {Model.Cell} cell @param {Model.Column["kind"]} kind */
+function sortKey({ value, text }, kind) {
+  if (kind === "address") return Number(text);
+  if (CELL_CLASSES[kind] === "number") return value || 0;
+  return value === undefined ? text || "" : value;
 }
 
 /**
  * Sorts by any column, and shows a page of rows at a time.
- * @template Row
- * @param {Row[]} given
- * @param {Column<Row>[]} columns
+ * @param {Model.Table} table
  */
-function table(given, columns) {
+function drawTable({ columns, rows }) {
   const usualRows = 15;
   const moreRows = 200;
-  const rows = [...given];
+  const wholes = columns.map(
+    ({ whole }, at) =>
+      whole || rows.reduce((most, row) => Math.max(most, Math.abs(row[at].value || 0)), 0)
+  );
   const body = make("tbody", "");
   const more = make("button", "plain");
   let shown = usualRows;
 
   function fill() {
-    const cellsOf = (/** @type {Row} */ row) =>
-      columns.map(({ key, show, style }) =>
-        make("td", style || "", show ? show(row) : String(key(row)))
+    const cellsOf = (/** @type {Model.Cell[]} */ row) =>
+      columns.map(({ kind }, at) =>
+        make("td", CELL_CLASSES[kind], drawCell(row[at], kind, wholes[at]))
       );
     body.replaceChildren(...rows.slice(0, shown).map((row) => make("tr", "", ...cellsOf(row))));
     more.textContent = `Show ${formatCount(Math.min(moreRows, rows.length - shown))} more`;
     more.hidden = shown >= rows.length;
   }
 
-  const headings = columns.map(({ title, key, style }) => {
+  const headings = columns.map(({ title, kind }, at) => {
+    const style = CELL_CLASSES[kind];
+    const key = (/** @type {Model.Cell[]} */ row) => sortKey(row[at], kind);
     const button = make("button", "", title);
-    const heading = make("th", style || "", title && button);
+    const heading = make("th", style, title && button);
     button.onclick = () => {
       const was = heading.getAttribute("aria-sort");
       const ascends = was ? was === "descending" : style !== "number";
@@ -82,5 +106,5 @@ function table(given, columns) {
   };
   fill();
   const head = make("thead", "", make("tr", "", ...headings));
-  return rows.length > 0 && make("div", "", make("table", "", head, body), more);
+  return make("div", "", make("table", "", head, body), more);
 }

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <ostream>
 #include <utility>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "report/text/process_text.hpp"
 
 namespace memwalk::text {
 namespace {
@@ -33,17 +35,23 @@ std::string lastPart(std::string_view text, size_t widest) {
   return "…" + std::string(text.substr(start));
 }
 
+}  // namespace
+
 std::string nameOf(const TargetInfo& target) {
-  const std::string_view kind = target.source == "process"     ? "pid"
-                                : target.source == "command"   ? "as it exited, pid"
-                                : target.source == "snapshot"  ? "snapshot of pid"
-                                : target.source == "recording" ? "recording of pid"
-                                                               : "core of pid";
+  if (target.source == TargetKind::Service) {
+    constexpr size_t kLongestService = 60;
+    return fmt::format("{} ({})",
+                       shortened(printable(target.service.value_or("")), kLongestService),
+                       countProcesses(target.pids ? target.pids->size() : 0));
+  }
+  const std::string_view kind = target.source == TargetKind::Process     ? "pid"
+                                : target.source == TargetKind::Command   ? "as it exited, pid"
+                                : target.source == TargetKind::Snapshot  ? "snapshot of pid"
+                                : target.source == TargetKind::Recording ? "recording of pid"
+                                                                         : "core of pid";
   if (!target.pid) return "an unknown process (core)";
   return fmt::format("{} ({} {})", target.program, kind, *target.pid);
 }
-
-}  // namespace
 
 void Page::separate() {
   if (std::exchange(started_, true)) out_ << '\n';
@@ -79,6 +87,8 @@ void Page::paragraph(std::string_view text, Tone tone, size_t indent) {
   wrap(text, tone, indent, indent);
 }
 
+void Page::detail(std::string_view text) { wrap(text, Tone::Plain, 2, 4); }
+
 void Page::advice(std::string_view text, std::string_view command) {
   paragraph(text, Tone::Plain, 2);
   line("      " + printable(command), Tone::Strong);
@@ -103,27 +113,26 @@ void Page::begin(std::string_view subject, const Caveats& caveats, std::string_v
   sayIfIncomplete(caveats);
 }
 
-void Page::sayIfIncomplete(const ReportHeader& header) {
-  sayIfIncomplete(Caveats{header.complete, header.warnings});
-}
-
 void Page::sayIfIncomplete(const Caveats& caveats) {
   if (caveats.complete) return;
   paragraph("This report is incomplete:", Tone::Warning);
-  for (const std::string& warning : caveats.warnings) wrap("- " + warning, Tone::Warning, 0, 2);
+  for (const Warning& warning : caveats.warnings) wrap("- " + warning.text, Tone::Warning, 0, 2);
 }
 
 void Page::notes(const Caveats& caveats) {
   if (!caveats.complete) return;
-  for (const std::string& warning : caveats.warnings) paragraph("Note: " + warning, Tone::Warning);
+  for (const Warning& warning : caveats.warnings) paragraph("Note: " + warning.text, Tone::Warning);
 }
 
 void Page::end(const ReportHeader& header) {
-  notes({header.complete, header.warnings});
+  notes(header);
+  const bool isService = header.target.source == TargetKind::Service;
   if (header.pauseNanoseconds == 0U) {
-    paragraph("The process was not paused.", Tone::Quiet);
+    paragraph(isService ? "No process was paused." : "The process was not paused.", Tone::Quiet);
   } else if (header.pauseNanoseconds) {
-    paragraph(fmt::format("The process was paused for {}.",
+    paragraph(fmt::format("{} {}.",
+                          isService ? "The processes were paused one at a time, each for at most"
+                                    : "The process was paused for",
                           formatDuration(std::chrono::nanoseconds(*header.pauseNanoseconds))),
               Tone::Quiet);
   }
@@ -157,9 +166,7 @@ void Page::table(const Table& table) {
   }
 }
 
-void Page::explainGuesses() {
-  paragraph("? marks a guess, from the shape of the blocks.", Tone::Quiet);
-}
+void Page::explainGuesses() { paragraph(kAboutGuesses, Tone::Quiet); }
 
 std::ostream& Page::raw() {
   separate();
@@ -218,8 +225,3 @@ std::string describe(Tally tally) {
 }
 
 }  // namespace memwalk::text
-
-void memwalk::writeText(const Report& report, const Presentation& presentation, std::ostream& out) {
-  text::Page page(presentation, out);
-  std::visit([&](const auto& specific) { text::write(specific, page); }, report);
-}

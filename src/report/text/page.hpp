@@ -4,7 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "base/footprint.hpp"
 #include "report/formats.hpp"
+#include "report/header.hpp"
+#include "report/rows.hpp"
 
 namespace memwalk::text {
 
@@ -35,9 +38,9 @@ class Page {
 
   // Names the target, gives the conclusion, and says at once if it is incomplete.
   void begin(const ReportHeader& header, std::string_view conclusion, Tone tone = Tone::Strong);
-  // The two halves of that.
+  // begin() is these two in turn.
   void title(const ReportHeader& header, std::string_view conclusion, Tone tone = Tone::Strong);
-  void sayIfIncomplete(const ReportHeader& header);
+  void sayIfIncomplete(const Caveats& caveats);
   // For a report that has no one target.
   void begin(std::string_view subject, const Caveats& caveats, std::string_view conclusion);
   void notes(const Caveats& caveats);
@@ -45,6 +48,8 @@ class Page {
   void end(const ReportHeader& header);
 
   void paragraph(std::string_view text, Tone tone = Tone::Plain, size_t indent = 0);
+  // Indented, straight under the paragraph before.
+  void detail(std::string_view text);
   // A paragraph, and then a command that can be copied.
   void advice(std::string_view text, std::string_view command);
   // Each on a line of its own, indented, and never wrapped.
@@ -62,7 +67,6 @@ class Page {
   std::ostream& raw();
 
  private:
-  void sayIfIncomplete(const Caveats& caveats);
   void separate();
   void line(std::string_view printableText, Tone tone);
   void wrap(std::string_view text, Tone tone, size_t indent, size_t hanging);
@@ -71,6 +75,11 @@ class Page {
   std::ostream& out_;
   bool started_;
 };
+
+inline constexpr std::string_view kAboutGuesses = "? marks a guess, from the shape of the blocks.";
+
+// "nginx (core of pid 4121)"
+std::string nameOf(const TargetInfo& target);
 
 // `part` of `whole`, to an eighth of a character.
 std::string bar(uint64_t part, uint64_t whole, size_t width);
@@ -87,22 +96,5 @@ std::string describeManaged(uint64_t managed, uint64_t used);
 std::string describeFreePages(const HeapPages& pages);
 // Empty if too little is locked to matter.
 std::string describeLocked(const Footprint& total);
-
-void writeRetainers(const HeapReport& report, Page& page);
-
-void write(const DiffReport& report, Page& page);
-void write(const HeapReport& report, Page& page);
-void write(const JitExportReport& report, Page& page);
-void write(const JitListReport& report, Page& page);
-void write(const JitMapsReport& report, Page& page);
-void write(const JitProfileReport& report, Page& page);
-void write(const JitResolveReport& report, Page& page);
-void write(const LeaksReport& report, Page& page);
-void write(const MapReport& report, Page& page);
-void write(const OverviewReport& report, Page& page);
-void write(const SnapshotReport& report, Page& page);
-void write(const WatchReport& report, Page& page);
-void write(const WhoReport& report, Page& page);
-void write(const WhyReport& report, Page& page);
 
 }  // namespace memwalk::text

@@ -6,69 +6,18 @@
 #include "base/units.hpp"
 
 namespace memwalk::text {
-namespace {
-
-constexpr size_t kUsualLiveStacks = 10;
-constexpr size_t kUsualOtherStacks = 3;
-constexpr size_t kUsualStackFrames = 6;
-
-std::string describeAge(uint64_t nanoseconds) {
-  return formatDuration(std::chrono::nanoseconds(std::min<uint64_t>(nanoseconds, INT64_MAX)));
-}
-
-void addStack(const Group& group, const Page& page, Table& table) {
-  std::vector<std::string> lines = {group.key};
-  if (group.stack && !group.stack->empty())
-    lines = describeStack(*group.stack, kUsualStackFrames, page);
-  table.rows.push_back({formatBytes(group.bytes), formatCount(group.blocks),
-                        group.peak ? formatBytes(*group.peak) : "",
-                        group.allocated ? formatBytes(group.allocated->bytes) : "",
-                        group.oldestNanoseconds ? describeAge(*group.oldestNanoseconds) : "",
-                        lines.front()});
-  for (const std::string& line : std::span(lines).subspan(1))
-    table.rows.push_back({"", "", "", "", "", "  " + line});
-}
-
-Table stackTable(const char* amount, const char* unit, std::string title) {
-  return {{{amount}, {unit}, {"at peak"}, {"ever"}, {"oldest"}, left(std::move(title))}};
-}
-
-void writeLiveStacks(std::span<const Group> groups, Tally total, size_t usual, Table table,
-                     Page& page) {
-  for (const Group& group : groups.first(page.shown(groups.size(), usual))) {
-    if (group.blocks == 0) break;
-    addStack(group, page, table);
-    total = total - group;
-  }
-  if (total.blocks != 0)
-    table.rows.push_back(
-        {formatBytes(total.bytes), formatCount(total.blocks), "", "", "", "others"});
-  page.table(table);
-}
-
-// What made the peak may be long gone.
-void writePeakStacks(const HeapReport& report, Page& page) {
-  std::vector<const Group*> shrunk;
-  const uint64_t live = report.used.value_or(Tally()).bytes;
-  for (const Group& group : std::span(report.groups)) {
-    const bool isShown =
-        group.blocks != 0 &&
-        &group < report.groups.data() + page.shown(report.groups.size(), kUsualLiveStacks);
-    if (!isShown && group.peak.value_or(0) > group.bytes + live / kUsualLiveStacks)
-      shrunk.push_back(&group);
-  }
-  std::ranges::stable_sort(shrunk, std::greater(), &Group::peak);
-  shrunk.resize(page.shown(shrunk.size(), kUsualOtherStacks));
-  Table table = stackTable("in use", "blocks", "larger at the peak");
-  for (const Group* group : shrunk) addStack(*group, page, table);
-  page.table(table);
-}
-
-}  // namespace
 
 std::vector<std::string> describeStack(std::span<const Frame> stack, size_t usual, const Page& page,
                                        const std::string& prefix) {
-  stack = fromFirstCaller(stack);
+  // Rust's library is also between every two frames of the program's: iterators, closures,
+  // unwinding.
+  std::vector<Frame> kept;
+  const std::vector<Frame> own = withoutInterpreter(stack);
+  for (const Frame& frame : fromFirstCaller(own)) {
+    if (kept.empty() || frame.cut || !isOfRust(frame) || !isOfStandardLibrary(frame))
+      kept.push_back(frame);
+  }
+  stack = kept;
   const size_t shown = std::min(stack.size(), std::max(usual, page.shown(stack.size(), usual)));
   std::vector<std::string> lines;
   for (const Frame& frame : stack.first(shown)) lines.push_back(prefix + describeCall(frame));
@@ -80,22 +29,15 @@ std::vector<std::string> describeStack(std::span<const Frame> stack, size_t usua
   return lines;
 }
 
+std::string describeAge(uint64_t nanoseconds) {
+  return formatDuration(std::chrono::nanoseconds(std::min<uint64_t>(nanoseconds, INT64_MAX)));
+}
+
 std::string describeWhen(uint64_t ageNanoseconds, const TargetInfo& target) {
-  const bool isLive = target.source == "process" || target.source == "command";
+  const bool isLive = target.source == TargetKind::Process || target.source == TargetKind::Command;
   if (isLive) return describeAge(ageNanoseconds) + " ago";
   return ageNanoseconds == 0 ? "at about its last allocation"
                              : describeAge(ageNanoseconds) + " before its last allocation";
-}
-
-void writeStacks(const HeapReport& report, Page& page) {
-  writeLiveStacks(report.groups, report.used.value_or(Tally()), kUsualLiveStacks,
-                  stackTable("in use", "blocks", "allocated by"), page);
-  writePeakStacks(report, page);
-  if (!report.mappings) return;
-  Tally mapped;
-  for (const Group& group : *report.mappings) mapped += group;
-  writeLiveStacks(*report.mappings, mapped, kUsualOtherStacks,
-                  stackTable("mapped", "regions", "mapped by"), page);
 }
 
 }  // namespace memwalk::text

@@ -13,7 +13,6 @@ std::vector<std::string> describeStack(std::span<const Frame> stack, size_t usua
 // "2 s ago". A file's clock stops at the last call that was recorded.
 std::string describeWhen(uint64_t ageNanoseconds, const TargetInfo& target);
 
-// The groups of a report by stack.
-void writeStacks(const HeapReport& report, Page& page);
+std::string describeAge(uint64_t nanoseconds);
 
 }  // namespace memwalk::text

@@ -37,9 +37,4 @@ void writeStack(uint64_t thread, const std::vector<Frame>& stack, Page& page) {
   page.table(table);
 }
 
-void writeDeath(const DeathReport& death, Page& page) {
-  if (death.message) page.paragraph("Its last words: " + *death.message);
-  writeStack(death.thread, death.stack, page);
-}
-
 }  // namespace memwalk::text

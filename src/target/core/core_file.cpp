@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "target/core/core_notes.hpp"
+#include "target/core/core_page_size.hpp"
 #include "target/core/headerless_module.hpp"
 #include "target/core/unpack.hpp"
 #include "target/elf_view.hpp"
@@ -74,8 +75,8 @@ std::vector<ElfView::Segment> loadSegments(const ElfView& elf, Caveats& caveats)
   std::vector<ElfView::Segment> sound;
   for (const ElfView::Segment& segment : all) {
     const Range range = segment.range;
-    if (range.start.isAligned(kPageBytes) && range.end.isAligned(kPageBytes) && !range.empty() &&
-        range.end <= top && segment.fileBytes <= range.size() &&
+    if (range.start.isAligned(kSmallestPageBytes) && range.end.isAligned(kSmallestPageBytes) &&
+        !range.empty() && range.end <= top && segment.fileBytes <= range.size() &&
         (sound.empty() || sound.back().range.end <= range.start)) {
       sound.push_back(segment);
     }
@@ -196,7 +197,8 @@ void addHeaderlessModules(const std::vector<ElfView::Segment>& segments, Bytes b
       continue;
     const File file = openInRoot(sysroot, first.path());
     if (!file) continue;
-    const std::vector<Region> located = locateReadOnlySegments(file, regions, dumped);
+    const std::vector<Region> located =
+        locateReadOnlySegments(file, regions, target.pageBytes, dumped);
     FileRegions fitting;
     for (const Region& region : located) {
       const std::span<const Region> there = overlapping(target.regions, region.range);
@@ -223,7 +225,7 @@ void addModuleFiles(const std::vector<ElfView::Segment>& segments, Bytes bytes,
     const ElfView::Segment* segment = containing(segments, first.range.start);
     if (segment == nullptr) continue;
     const Bytes header =
-        slice(bytes, segment->fileOffset, std::min(segment->fileBytes, kPageBytes));
+        slice(bytes, segment->fileOffset, std::min(segment->fileBytes, kElfHeadBytes));
     if (!ElfView::hasMagic(header) || isOfPreloadedLibrary(first)) continue;
 
     const File file = openInRoot(sysroot, first.path());
@@ -261,7 +263,7 @@ Target openCore(const std::string& path, const CoreOptions& options) {
                 elf.machine, knownArchNames());
   }
 
-  const std::vector<Region> files = readCoreNotes(elf.notes, target);
+  const MappedFiles files = readCoreNotes(elf.notes, target);
   for (const ElfView::Segment& segment : elf.segments) {
     if (segment.type == PT_NOTE &&
         slice(bytes, segment.fileOffset, segment.fileBytes).size() < segment.fileBytes) {
@@ -273,10 +275,12 @@ Target openCore(const std::string& path, const CoreOptions& options) {
 
   const std::vector<ElfView::Segment> segments = loadSegments(elf, target.caveats);
   addSegments(segments, file, bytes, target, image);
-  if (std::optional<ImageFacts> snapshot = readSnapshotNote(elf.notes, target)) {
+  std::optional<ImageFacts> snapshot = readSnapshotNote(elf.notes, target);
+  if (!snapshot) target.regions = buildRegions(segments, files.regions);
+  target.pageBytes = findPageBytes(target, files.offsetUnit);
+  if (snapshot) {
     addSnapshotFacts(std::move(*snapshot), target, image);
   } else {
-    target.regions = buildRegions(segments, files);
     addUndumped(segments, bytes, target, image);
     addModuleFiles(segments, bytes, options.sysroot, target, image);
     addHeaderlessModules(segments, bytes, options.sysroot, target, image);

@@ -7,7 +7,8 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 
-// What a core may claim. Each is far above real use, and bounds what a damaged one can cost.
+// Limits on the counts and sizes in a core. Each is far above real use, and bounds what a damaged
+// one can cost.
 namespace memwalk {
 
 inline constexpr uint64_t kMostThreads = 1 << 17;

@@ -13,11 +13,12 @@ namespace {
 
 constexpr size_t kProgramNameBytes = 16;
 constexpr size_t kCurrentSignalOffset = 12;  // in NT_PRSTATUS
+constexpr size_t kSignalCodeOffset = 8;      // in NT_SIGINFO
 
-std::vector<Region> readMappedFiles(Bytes note, unsigned word) {
+MappedFiles readMappedFiles(Bytes note, unsigned word) {
   const auto wordAt = [&](uint64_t position) { return field(note, position * word, word); };
   const uint64_t count = wordAt(0);
-  const uint64_t offsetUnit = wordAt(1);  // a page from the kernel, a byte from gdb
+  const uint64_t offsetUnit = wordAt(1);
   if (count > note.size() / word / 3) return {};
   requireWithinLimit(count, kMostMappings, "mapped files");
 
@@ -39,17 +40,17 @@ std::vector<Region> readMappedFiles(Bytes note, unsigned word) {
     if (disjoint.empty() || disjoint.back().range.end <= file.range.start)
       disjoint.push_back(std::move(file));
   }
-  return disjoint;
+  return {std::move(disjoint), offsetUnit};
 }
 
 std::string writeMappedFiles(const Target& target) {
-  std::vector<uint64_t> words = {0, kPageBytes};
+  std::vector<uint64_t> words = {0, target.pageBytes};
   std::string names;
   for (const Region& region : target.regions) {
     if (!region.isFileBacked()) continue;
     ++words.front();
     words.insert(words.end(), {region.range.start.value, region.range.end.value,
-                               region.fileOffset / kPageBytes});
+                               region.fileOffset / target.pageBytes});
     names += region.name + '\0';
   }
   const unsigned word = target.arch->wordBytes;
@@ -59,7 +60,6 @@ std::string writeMappedFiles(const Target& target) {
 }
 
 std::string writeThread(const Thread& thread, int signal) {
-  constexpr size_t kFxsaveBytes = 512;
   const Arch& arch = thread.arch();
   const auto& [general, vector, tls] = thread.registers();
   std::vector<std::byte> status(arch.coreNotes.registers + general.size() + arch.wordBytes);
@@ -67,14 +67,38 @@ std::string writeThread(const Thread& thread, int signal) {
   setField(status, kCurrentSignalOffset, 2, signal);
   std::copy(general.begin(), general.end(), &status[arch.coreNotes.registers]);
   std::string notes = elfNote("CORE", NT_PRSTATUS, status);
-  const Bytes floats = slice(vector, 0, kFxsaveBytes);
+  const Bytes floats = slice(vector, 0, arch.coreNotes.floatBytes);
   if (!floats.empty()) {
-    notes += arch.wordBytes == 8 ? elfNote("CORE", NT_FPREGSET, floats)
-                                 : elfNote("LINUX", NT_PRXFPREG, floats);
+    const uint32_t type = arch.coreNotes.floatType;
+    notes += elfNote(type == NT_FPREGSET ? "CORE" : "LINUX", type, floats);
   }
-  if (vector.size() > kFxsaveBytes) notes += elfNote("LINUX", NT_X86_XSTATE, vector);
+  if (vector.size() > arch.coreNotes.floatBytes) notes += elfNote("LINUX", NT_X86_XSTATE, vector);
   if (!tls.empty()) notes += elfNote("LINUX", arch.coreNotes.tlsType, tls);
   return notes;
+}
+
+// The union in a siginfo follows three ints, and begins with the address or with the sender.
+size_t signalUnionOffset(const Arch& arch) { return roundUp(12, arch.wordBytes); }
+
+SignalOrigin readSignalOrigin(Bytes note, const Arch& arch) {
+  SignalOrigin origin{static_cast<int32_t>(field(note, kSignalCodeOffset, 4))};
+  if (origin.isFromKernel()) {
+    origin.address = {field(note, signalUnionOffset(arch), arch.wordBytes)};
+  } else {
+    origin.sender = static_cast<pid_t>(field(note, signalUnionOffset(arch), 4));
+  }
+  return origin;
+}
+
+std::string writeSignalOrigin(const Target& target) {
+  if (!target.signalOrigin) return "";
+  const SignalOrigin& origin = *target.signalOrigin;
+  std::array<std::byte, 128> info{};
+  setField(info, 0, 4, target.fatalSignal);
+  setField(info, kSignalCodeOffset, 4, origin.code);
+  setField(info, signalUnionOffset(*target.arch), target.arch->wordBytes,
+           origin.isFromKernel() ? origin.address.value : origin.sender);
+  return elfNote("CORE", NT_SIGINFO, info);
 }
 
 void keepLarger(std::vector<std::byte>& kept, Bytes offered) {
@@ -102,14 +126,17 @@ std::string writeCoreNotes(const Target& target) {
   for (const size_t offset : {size_t{0}, kProgramNameBytes})
     std::copy(name.begin(), name.end(), &process[layout.programName + offset]);
   std::string notes = elfNote("CORE", NT_PRPSINFO, process);
-  for (const Thread& thread : target.threads) notes += writeThread(thread, target.fatalSignal);
+  for (const Thread& thread : target.threads) {
+    notes += writeThread(thread, target.fatalSignal);
+    if (&thread == &target.threads.front()) notes += writeSignalOrigin(target);
+  }
   return notes + elfNote("CORE", NT_AUXV, target.auxiliaryVector) + writeMappedFiles(target);
 }
 
-std::vector<Region> readCoreNotes(const std::vector<ElfView::Note>& notes, Target& target) {
+MappedFiles readCoreNotes(const std::vector<ElfView::Note>& notes, Target& target) {
   const Arch& arch = *target.arch;
   const Arch::CoreNotes& layout = arch.coreNotes;
-  std::vector<Region> files;
+  MappedFiles files;
   // A thread's NT_PRSTATUS comes first, then its other register sets.
   std::vector<std::pair<pid_t, RegisterSets>> threads;
 
@@ -131,6 +158,8 @@ std::vector<Region> readCoreNotes(const std::vector<ElfView::Note>& notes, Targe
                  slice(data, layout.registers, uint64_t{arch.registers.count} * arch.wordBytes));
     } else if (threads.empty()) {
       continue;
+    } else if (type == NT_SIGINFO) {
+      if (threads.size() == 1) target.signalOrigin = readSignalOrigin(data, arch);
     } else if (type == NT_FPREGSET || type == NT_PRXFPREG || type == NT_X86_XSTATE) {
       keepLarger(threads.back().second.vector, data);
     } else if (type == layout.tlsType) {
@@ -138,7 +167,7 @@ std::vector<Region> readCoreNotes(const std::vector<ElfView::Note>& notes, Targe
     }
   }
   for (auto& [id, registers] : threads) target.threads.emplace_back(id, arch, std::move(registers));
-  std::erase_if(target.threads, std::mem_fn(&Thread::isKernelWorker));
+  dropKernelWorkers(target.threads);
   return files;
 }
 

@@ -7,9 +7,14 @@
 
 namespace memwalk {
 
+// What the NT_FILE note says.
+struct MappedFiles {
+  std::vector<Region> regions;  // sorted; the note does not tell their permissions
+  uint64_t offsetUnit = 0;      // the page size if the kernel wrote the note, and 1 if gdb did
+};
+
 // Gives `target`, whose architecture is set, its identity and its threads.
-// Returns the mapped files: sorted regions, of which the notes do not tell the permissions.
-std::vector<Region> readCoreNotes(const std::vector<ElfView::Note>& notes, Target& target);
+MappedFiles readCoreNotes(const std::vector<ElfView::Note>& notes, Target& target);
 
 // The reverse: the notes that the kernel would write.
 std::string writeCoreNotes(const Target& target);

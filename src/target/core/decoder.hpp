@@ -7,7 +7,7 @@
 
 namespace memwalk {
 
-// One face for the compression libraries. A stream may be several frames end to end.
+// One interface to the compression libraries. A stream may be several frames end to end.
 class Decoder {
  public:
   enum class State { MidFrame, BetweenFrames, Damaged };

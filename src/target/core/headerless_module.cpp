@@ -23,8 +23,9 @@ bool isSameDynamicSection(Bytes stored, Bytes loaded, uint64_t bias, unsigned wo
 }
 
 std::optional<uint64_t> findLoadBias(const File& file, const ElfView& elf,
-                                     const FileRegions& regions,
+                                     const FileRegions& regions, uint64_t pageBytes,
                                      const std::function<Bytes(Range)>& dumped) {
+  constexpr uint64_t kMostCompared = 4 * kKiB;
   const auto dynamic =
       std::ranges::find(elf.segments, uint32_t{PT_DYNAMIC}, &ElfView::Segment::type);
   if (dynamic == elf.segments.end()) return std::nullopt;
@@ -32,11 +33,11 @@ std::optional<uint64_t> findLoadBias(const File& file, const ElfView& elf,
     const uint64_t within = dynamic->fileOffset - region->fileOffset;
     if (within >= region->range.size()) continue;
     const Address start = region->range.start + within;
-    const Bytes loaded = dumped(Range::sized(start, std::min(dynamic->fileBytes, kPageBytes)));
+    const Bytes loaded = dumped(Range::sized(start, std::min(dynamic->fileBytes, kMostCompared)));
     std::vector<std::byte> stored(roundDown(loaded.size(), uint64_t{2} * elf.wordBytes));
     file.readAt(dynamic->fileOffset, stored);
     const uint64_t bias = start - dynamic->range.start;
-    if (bias % kPageBytes == 0 &&
+    if (bias % pageBytes == 0 &&
         isSameDynamicSection(stored, slice(loaded, 0, stored.size()), bias, elf.wordBytes))
       return bias;
   }
@@ -46,25 +47,25 @@ std::optional<uint64_t> findLoadBias(const File& file, const ElfView& elf,
 }  // namespace
 
 std::vector<Region> locateReadOnlySegments(const File& file, const FileRegions& regions,
+                                           uint64_t pageBytes,
                                            const std::function<Bytes(Range)>& dumped) {
-  std::array<std::byte, kPageBytes> header{};
+  std::array<std::byte, kElfHeadBytes> header{};
   file.readAt(0, header);
   const std::optional<ElfView> elf = ElfView::parse(header);
   const std::optional<uint64_t> bias =
-      elf ? findLoadBias(file, *elf, regions, dumped) : std::nullopt;
+      elf ? findLoadBias(file, *elf, regions, pageBytes, dumped) : std::nullopt;
   if (!elf || !bias) return {};
   std::vector<Region> located;
   for (const ElfView::Segment& load : elf->segments) {
     if (load.type != PT_LOAD || (load.flags & PF_W) != 0 || load.fileBytes > file.size()) continue;
     const Address start = load.range.start + *bias;
-    const Range range{start.alignedDown(kPageBytes),
-                      (start + load.fileBytes).alignedUp(kPageBytes)};
+    const Range range{start.alignedDown(pageBytes), (start + load.fileBytes).alignedUp(pageBytes)};
     if (range.empty() || (!located.empty() && range.start < located.back().range.end)) continue;
     located.push_back({.range = range,
                        .readable = true,
                        .executable = (load.flags & PF_X) != 0,
                        .name = regions.front()->name,
-                       .fileOffset = roundDown(load.fileOffset, kPageBytes)});
+                       .fileOffset = roundDown(load.fileOffset, pageBytes)});
   }
   return located;
 }

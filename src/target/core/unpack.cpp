@@ -53,7 +53,7 @@ void requireSpareRoom(const File& file) {
 std::optional<File> unpackIfCompressed(const File& file, const std::string& scratchDirectory,
                                        Caveats& caveats) {
   std::vector<std::byte> inputBuffer(256 * kKiB);
-  uint64_t consumed = file.readAt(0, std::span(inputBuffer).first(kPageBytes));
+  uint64_t consumed = file.readAt(0, std::span(inputBuffer).first(kElfHeadBytes));
   Bytes input(inputBuffer.data(), consumed);
   const std::unique_ptr<Decoder> decoder = Decoder::forMagic(input);
   if (!decoder) return std::nullopt;

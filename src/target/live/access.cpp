@@ -91,6 +91,6 @@ void failAccess(pid_t pid, int error) {
   throw Error("cannot read pid {}: {}.", pid, errnoText(error));
 }
 
-void failExited(pid_t pid) { throw Error("pid {} exited while it was being read.", pid); }
+void failExited(pid_t pid) { throw ProcessExited("pid {} exited while it was being read.", pid); }
 
 }  // namespace memwalk

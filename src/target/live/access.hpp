@@ -4,9 +4,11 @@
 
 #include <string>
 
+#include "base/error.hpp"
+
 namespace memwalk {
 
-// What the kernel's ptrace check goes by.
+// The facts on which the kernel decides whether memwalk may trace a process.
 struct AccessFacts {
   pid_t pid = 0;
   pid_t tracer = 0;
@@ -22,6 +24,11 @@ struct AccessFacts {
 
 // Why we may not attach, and what to do about it.
 std::string explainDenial(const AccessFacts& facts);
+
+class ProcessExited : public Error {
+ public:
+  using Error::Error;
+};
 
 // Throws the Error for a /proc file or ptrace request of `pid` that failed with `error`.
 [[noreturn]] void failAccess(pid_t pid, int error);

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/progress.hpp"
-#include "target/live/attempt.hpp"
+#include "target/live/capture_attempt.hpp"
 #include "target/live/exec_retry.hpp"
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/seccomp_check.hpp"
@@ -19,7 +19,7 @@ Target attemptUntilAccepted(pid_t pid, const CopyOptions& options, const PauseOp
   constexpr int kMostAttempts = 5;
   for (int number = 1;; ++number) {
     Progress::begin("copying the process's memory");
-    Attempt attempt(pid, options, pause, check, paused);
+    CaptureAttempt attempt(pid, options, pause, check, paused);
     Target target = attempt.run();
     if (check.accepts(target) || attempt.isLast() || number == kMostAttempts) return target;
     std::this_thread::sleep_for(std::chrono::milliseconds(2 * number));
@@ -28,11 +28,16 @@ Target attemptUntilAccepted(pid_t pid, const CopyOptions& options, const PauseOp
 
 }  // namespace
 
-Gadgets requireForkable(const Target& outline) {
+void requireForkable(const Target& outline) {
+  std::chrono::nanoseconds unreported{};
+  prepareFork(outline, unreported);
+}
+
+Gadgets prepareFork(const Target& outline, std::chrono::nanoseconds& paused) {
   const pid_t task = requireLivingThread(outline.pid);
   requireHarmlessFork(outline, EventDescriptors::find(task));
   const Gadgets gadgets = Gadgets::find(task, outline);
-  requireSeccompAllowsFork(outline, gadgets);
+  requireSeccompAllowsFork(outline, gadgets, paused);
   return gadgets;
 }
 

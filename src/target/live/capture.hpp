@@ -33,11 +33,12 @@ class ConsistencyCheck {
  public:
   virtual ~ConsistencyCheck() = default;
 
-  // Before the pause. `outline` has regions, but no threads and no image.
+  // Called before the pause. `outline` has regions, but no threads and no image.
   virtual void prepare(const Target& outline, const Memory& memory) = 0;
-  // During it, and quickly: the threads that should run on a little before anything is copied.
+  // Called during the pause, so it must be quick. Returns the threads that should run a little
+  // longer before anything is copied.
   virtual std::vector<pid_t> busyThreads(std::span<const Thread> threads, const Memory& memory) = 0;
-  // After it: whether another attempt would be pointless. It sees every attempt, the last too.
+  // Called after every attempt, the last too. Returns true if another attempt would be no better.
   virtual bool accepts(const Target& target) = 0;
 };
 
@@ -50,6 +51,9 @@ Target captureProcess(pid_t pid, const CopyOptions& options, const PauseOptions&
                       ConsistencyCheck& check);
 
 // Throws the Error with which a capture by fork would be refused before it began.
-Gadgets requireForkable(const Target& outline);
+void requireForkable(const Target& outline);
+// The same, and returns the code that the fork will use. Reading a seccomp filter stops one thread
+// for a moment, which is added to `paused`.
+Gadgets prepareFork(const Target& outline, std::chrono::nanoseconds& paused);
 
 }  // namespace memwalk

@@ -15,7 +15,7 @@ bool lists(std::string_view commaList, std::string_view controller) {
   return fmt::format(",{},", commaList).find(fmt::format(",{},", controller)) != std::string::npos;
 }
 
-constexpr uint64_t kNoCgroupLimit = uint64_t{1} << 62;  // version 1 has no word for it
+constexpr uint64_t kNoCgroupLimit = uint64_t{1} << 62;  // version 1 shows no limit as a huge number
 
 // A process's group in one hierarchy. Its path begins with /.. if it lies outside our namespace.
 struct Membership {
@@ -64,18 +64,11 @@ size_t takeParentSteps(std::string_view& path) {
   return steps;
 }
 
-std::vector<std::string> groupsAtDepth(std::string_view mount, size_t depth) {
-  namespace fs = std::filesystem;
-  std::vector<std::string> groups = {""};
+std::vector<CgroupPath> groupsAtDepth(const CgroupPath& root, size_t depth) {
+  std::vector<CgroupPath> groups = {root};
   for (; depth != 0; --depth) {
-    for (const std::string& parent : std::exchange(groups, {})) {
-      std::error_code error;
-      for (fs::directory_iterator entry(std::string(mount) + parent, error);
-           !error && entry != fs::directory_iterator(); entry.increment(error)) {
-        if (std::error_code ignored; entry->is_directory(ignored))
-          groups.push_back(parent + "/" + entry->path().filename().string());
-      }
-    }
+    for (const CgroupPath& parent : std::exchange(groups, {}))
+      std::ranges::copy(parent.children(), std::back_inserter(groups));
   }
   return groups;
 }
@@ -88,9 +81,9 @@ std::optional<CgroupPath> searchAboveNamespace(Membership member,
   for (CgroupMount mount : mounts) {
     const size_t steps = takeParentSteps(mount.root);
     if (!mount.root.empty() || steps <= ownSteps) continue;
-    for (const std::string& ancestor : groupsAtDepth(mount.directory, steps - ownSteps)) {
-      CgroupPath path{std::string(mount.directory), ancestor + std::string(member.group),
-                      member.unified};
+    const CgroupPath root{std::string(mount.directory), "", member.unified};
+    for (CgroupPath& path : groupsAtDepth(root, steps - ownSteps)) {
+      path.group += member.group;
       const std::string tasks =
           "\n" + readFile(path.file(member.unified ? "cgroup.threads" : "tasks")).value_or("");
       if (tasks.find(fmt::format("\n{}\n", task)) != std::string::npos) return path;
@@ -99,10 +92,17 @@ std::optional<CgroupPath> searchAboveNamespace(Membership member,
   return std::nullopt;
 }
 
+uint64_t readCgroupLimit(const CgroupPath& path, const char* name) {
+  const uint64_t limit = readNumber(path.file(name)).value_or(Gauge::kUnlimited);
+  return limit >= kNoCgroupLimit ? Gauge::kUnlimited : limit;
+}
+
+uint64_t readMemoryLimit(const CgroupPath& path) {
+  return readCgroupLimit(path, path.unified ? "memory.max" : "memory.limit_in_bytes");
+}
+
 Gauge readGauge(const CgroupPath& path, const char* max, const char* used) {
-  const uint64_t limit = readNumber(path.file(max)).value_or(Gauge::kUnlimited);
-  return {limit >= kNoCgroupLimit ? Gauge::kUnlimited : limit,
-          readNumber(path.file(used)).value_or(0)};
+  return {readCgroupLimit(path, max), readNumber(path.file(used)).value_or(0)};
 }
 
 Gauge readHighLimit(const CgroupPath& path) {
@@ -125,7 +125,7 @@ Gauge readSwapLimit(const CgroupPath& path) {
 
 Gauge tightestOfLineage(const CgroupPath& path, Gauge (*read)(const CgroupPath&)) {
   Gauge tightest;
-  for (const CgroupPath& level : path.lineage()) {
+  for (const CgroupPath& level : path.selfAndAncestors()) {
     const Gauge gauge = read(level);
     if (gauge.isLimited() && gauge.headroom() < tightest.headroom()) tightest = gauge;
   }
@@ -134,11 +134,24 @@ Gauge tightestOfLineage(const CgroupPath& path, Gauge (*read)(const CgroupPath&)
 
 }  // namespace
 
+std::vector<CgroupRoot> cgroupRoots(std::string_view mounts) {
+  std::vector<CgroupRoot> roots;
+  for (const std::string_view controller : {"memory", "", "name=systemd"}) {
+    const bool unified = controller.empty();
+    for (const CgroupMount& mount : listCgroupMounts(mounts, unified, controller))
+      roots.push_back({{std::string(mount.directory), "", unified}, std::string(mount.root)});
+  }
+  return roots;
+}
+
 std::optional<CgroupMemory> readCgroupMemory(const CgroupPath& path) {
+  return readMemoryLimit(path) == Gauge::kUnlimited ? std::nullopt : readCgroupCharge(path);
+}
+
+std::optional<CgroupMemory> readCgroupCharge(const CgroupPath& path) {
   const std::string prefix = path.file("memory.");
-  const auto limit = readNumber(prefix + (path.unified ? "max" : "limit_in_bytes"));
   const auto used = readNumber(prefix + (path.unified ? "current" : "usage_in_bytes"));
-  if (!limit || !used || *limit >= kNoCgroupLimit) return std::nullopt;
+  if (!used) return std::nullopt;
 
   const ProcFields statistics = ProcFields::read(prefix + "stat");
   const auto statistic = [&](std::string_view name) {
@@ -151,7 +164,7 @@ std::optional<CgroupMemory> readCgroupMemory(const CgroupPath& path) {
       path.unified ? statistics.number("kernel").value_or(kernelParts) + statistic("sock")
                    : readNumber(prefix + "kmem.usage_in_bytes").value_or(0);
   return CgroupMemory{.group = path.group.empty() ? "/" : path.group,
-                      .limit = *limit,
+                      .limit = readMemoryLimit(path),
                       .used = *used,
                       .pageCache = statistic("active_file") + statistic("inactive_file"),
                       .anonymous = statistic(path.unified ? "anon" : "rss"),
@@ -184,7 +197,7 @@ std::optional<CgroupPath> CgroupPath::of(pid_t pid, std::string_view controller,
   if (auto path =
           searchAboveNamespace(*member, listCgroupMounts(ours, member->unified, controller), pid))
     return path;
-  // The kernel words another's mounts in terms of our namespace too.
+  // The kernel shows another process's mounts relative to the reader's cgroup namespace too.
   auto path = find(membership, readFile(process + "/mountinfo").value_or(""), controller);
   if (path) path->mount.insert(0, process + "/root");
   return path;
@@ -195,7 +208,7 @@ std::optional<CgroupMemory> tightestCgroupOf(pid_t pid) {
   return path ? tightestCgroup(*path) : std::nullopt;
 }
 
-std::vector<CgroupPath> CgroupPath::lineage() const {
+std::vector<CgroupPath> CgroupPath::selfAndAncestors() const {
   std::vector<CgroupPath> levels = {*this};
   while (!levels.back().group.empty()) {
     levels.push_back(
@@ -204,9 +217,21 @@ std::vector<CgroupPath> CgroupPath::lineage() const {
   return levels;
 }
 
+std::vector<CgroupPath> CgroupPath::children() const {
+  namespace fs = std::filesystem;
+  std::vector<CgroupPath> found;
+  std::error_code error;
+  for (fs::directory_iterator entry(mount + group, error);
+       !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    if (std::error_code ignored; entry->is_directory(ignored) && !entry->is_symlink(ignored))
+      found.push_back({mount, group + "/" + entry->path().filename().string(), unified});
+  }
+  return found;
+}
+
 std::optional<CgroupMemory> tightestCgroup(const CgroupPath& path) {
   std::optional<CgroupMemory> tightest;
-  for (const CgroupPath& level : path.lineage()) {
+  for (const CgroupPath& level : path.selfAndAncestors()) {
     const std::optional<CgroupMemory> memory = readCgroupMemory(level);
     if (memory && (!tightest || memory->headroom() < tightest->headroom())) tightest = memory;
   }

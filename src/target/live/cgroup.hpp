@@ -28,10 +28,22 @@ struct CgroupPath {
                                       const std::string& proc = "/proc");
 
   std::string file(const std::string& name) const { return mount + group + "/" + name; }
-  // Itself, and then its ancestors.
-  std::vector<CgroupPath> lineage() const;
+  // The group itself comes first, and the root last.
+  std::vector<CgroupPath> selfAndAncestors() const;
+  std::vector<CgroupPath> children() const;
 };
 
+// The top of a mounted hierarchy.
+struct CgroupRoot {
+  CgroupPath path;
+  std::string shownAs;  // in /proc/PID/cgroup: empty, unless only a part of the tree is mounted
+};
+
+// From the text of a mountinfo: version 1's memory controller, version 2, and then systemd's own.
+std::vector<CgroupRoot> cgroupRoots(std::string_view mounts);
+
+// With or without a limit. Nothing if that group has no memory controller.
+std::optional<CgroupMemory> readCgroupCharge(const CgroupPath& path);
 // Nothing if that group has no limit.
 std::optional<CgroupMemory> readCgroupMemory(const CgroupPath& path);
 

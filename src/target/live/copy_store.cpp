@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "base/page_size.hpp"
 #include "base/parallel.hpp"
 #include "base/units.hpp"
 #include "target/live/memory_budget.hpp"
@@ -22,7 +23,8 @@ void faultIn(std::span<std::byte> memory) {
     const auto part =
         memory.subspan(share * kShare, std::min(kShare, memory.size() - share * kShare));
     if (madvise(part.data(), part.size(), MADV_POPULATE_WRITE) == 0) return;
-    for (size_t offset = 0; offset < part.size(); offset += kPageBytes) part[offset] = {};
+    const uint64_t pageBytes = hostPageBytes();
+    for (size_t offset = 0; offset < part.size(); offset += pageBytes) part[offset] = {};
   });
 }
 
@@ -42,7 +44,7 @@ void requireAddressSpace(uint64_t bytes) {
 CopyStore::CopyStore(uint64_t expectedBytes, std::string scratchDirectory)
     : scratchDirectory_(std::move(scratchDirectory)) {
   allocate(expectedBytes + expectedBytes / 16 + 4 * kMiB);
-  if (!isSpilled()) faultIn(memory_.bytes().first(roundUp(expectedBytes, kPageBytes)));
+  if (!isSpilled()) faultIn(memory_.bytes().first(roundUp(expectedBytes, hostPageBytes())));
 }
 
 void CopyStore::allocate(uint64_t bytes) {

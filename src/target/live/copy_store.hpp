@@ -7,7 +7,8 @@
 
 namespace memwalk {
 
-// Room for a copy of a process's memory: in ours if that fits the budget, else in a scratch file.
+// Storage for a copy of a process's memory. It is in memwalk's own memory if that fits the budget,
+// and otherwise in a scratch file.
 class CopyStore {
  public:
   // Makes room for about `expectedBytes` now, since page faults would treble the pause.

@@ -11,7 +11,8 @@
 namespace memwalk {
 namespace {
 
-// Either it is never read anyway, or no driver has mapped it.
+// True if the name alone settles it: the region is never read anyway, or no driver can have mapped
+// it.
 bool isSettledByName(const Region& region) {
   const std::string& name = region.name;
   return name.empty() || name == "[heap]" || name.starts_with("[stack") ||

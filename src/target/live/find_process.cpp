@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "target/live/proc_fs.hpp"
@@ -30,18 +29,6 @@ std::vector<pid_t> findProcessesByName(std::string_view name) {
     if (pid != getpid() && isNamed(pid, name) && livingThread(pid)) matches.push_back(pid);
   }
   return matches;
-}
-
-std::optional<pid_t> findProcessByName(std::string_view name) {
-  const std::vector<pid_t> matches = findProcessesByName(name);
-  if (matches.size() <= 1) return matches.empty() ? std::nullopt : std::optional(matches.front());
-
-  std::vector<std::string> pids;
-  pids.reserve(matches.size());
-  for (const pid_t pid : matches) pids.push_back(std::to_string(pid));
-  constexpr size_t kMostListed = 20;
-  throw Error("{} processes are named {}: pids {}. Give one pid.", matches.size(), name,
-              listed(pids, kMostListed));
 }
 
 }  // namespace memwalk

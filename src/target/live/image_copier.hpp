@@ -30,8 +30,8 @@ class ImageCopier {
 
   ImageCopier(uint64_t expectedBytes, const CopyOptions& options);
 
-  // Copies the chosen regions of `target`, as `task` has them now, in place of any earlier copy.
-  // If it is told to stop, what it has is of no use.
+  // Copies the chosen regions of `target`, as `task` has them now, in place of any earlier copy. If
+  // `stop` is requested, the copy is unusable.
   void copy(pid_t task, const Target& target, const RegionFilter& chosen = {},
             const std::stop_token& stop = {});
 

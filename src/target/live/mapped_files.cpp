@@ -16,7 +16,8 @@ namespace memwalk {
 
 namespace {
 
-// Every 64-bit process has the same one, so ours serves. Of another, what is resident has to do.
+// Every 64-bit process has the same vDSO, so memwalk's own is used. Of a 32-bit one, only the
+// resident pages are read.
 void addVdso(pid_t task, const Region& region, Image::Parts& image) {
   const Address ours{getauxval(AT_SYSINFO_EHDR)};
   const bool isLikeOurs = region.range.start.value > 4 * kGiB && ours;

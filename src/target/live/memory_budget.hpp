@@ -6,10 +6,10 @@
 
 namespace memwalk {
 
-// What `pid` can still take before its cgroup or the machine runs out.
+// How much more memory `pid` can take before its cgroup or the machine runs out.
 uint64_t memoryHeadroom(pid_t pid);
 
-// What we can still take: our headroom, or less if our own rlimits say so.
+// How much more memwalk can take: its own headroom, or less if its rlimits say so.
 uint64_t memoryBudget();
 
 }  // namespace memwalk

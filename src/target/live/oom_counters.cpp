@@ -12,7 +12,8 @@ uint64_t readTimesFull(const CgroupPath& group) {
     return readNumber(group.file("memory.failcnt")).value_or(0) +
            readNumber(group.file("memory.memsw.failcnt")).value_or(0);
   }
-  // memory.events also counts descendants that reach their own limits. Linux 5.2 added the other.
+  // memory.events also counts descendants that reach their own limits. Linux 5.2 added
+  // memory.events.local, which does not.
   const ProcFields own = ProcFields::read(group.file("memory.events.local"));
   return (own.empty() ? ProcFields::read(group.file("memory.events")) : own)
       .number("oom")
@@ -26,7 +27,7 @@ OomCounters OomCounters::read(const std::optional<CgroupPath>& group, const std:
                            ProcFields::read(proc + "/vmstat").number("oom_kill").value_or(0)};
   if (!group) return counters;
   const bool unified = group->unified;
-  for (const CgroupPath& level : group->lineage()) {
+  for (const CgroupPath& level : group->selfAndAncestors()) {
     if (!counters.groupKills) {
       counters.groupKills =
           ProcFields::read(level.file(unified ? "memory.events" : "memory.oom_control"))
@@ -62,23 +63,24 @@ std::optional<OomKill> findOomKill(const OomCounters& before, const OomCounters&
   return kill;
 }
 
-void OomWitness::meet(const std::optional<CgroupPath>& group) {
-  if (!met_.insert(group ? group->group : "").second) return;
+void OomKillTracker::watch(const std::optional<CgroupPath>& group) {
+  if (!watched_.insert(group ? group->group : "").second) return;
   const OomCounters now = OomCounters::read(group, proc_);
   if (baselines_.empty()) first_ = now;
   baselines_.try_emplace(now.countingGroup, now);
 }
 
-std::optional<OomKill> OomWitness::claimKill(const std::optional<CgroupPath>& group) {
+std::optional<OomKill> OomKillTracker::takeKill(const std::optional<CgroupPath>& group) {
   const OomCounters now = OomCounters::read(group, proc_);
-  // A process can move to a group without our meeting it. The ancestors are likely the same.
-  const OomCounters unmet{.countingGroup = now.countingGroup,
-                          .limitedGroups = first_.limitedGroups};
-  OomCounters& before = baselines_.try_emplace(now.countingGroup, unmet).first->second;
-  before.machineKills = std::max(before.machineKills, first_.machineKills + claimed_);
+  // A process can move to a group that watch() was never told of. The ancestors are likely the
+  // same.
+  const OomCounters unwatched{.countingGroup = now.countingGroup,
+                              .limitedGroups = first_.limitedGroups};
+  OomCounters& before = baselines_.try_emplace(now.countingGroup, unwatched).first->second;
+  before.machineKills = std::max(before.machineKills, first_.machineKills + taken_);
   std::optional<OomKill> kill = findOomKill(before, now);
   if (kill) {
-    ++claimed_;
+    ++taken_;
     before.groupKills = before.groupKills.value_or(0) + 1;
   }
   return kill;

@@ -9,7 +9,8 @@
 
 namespace memwalk {
 
-// The OOM killer leaves no word with its victim. It only counts.
+// The kernel does not tell a process's parent that the OOM killer ended it. The only evidence is
+// these counters.
 struct OomCounters {
   uint64_t machineKills = 0;
   // Of the process's group, or of the nearest ancestor that has the memory controller.
@@ -30,25 +31,26 @@ struct OomKill {
   std::optional<OomCounters::LimitedGroup> group;  // whose limit it was; else the machine's
 };
 
-// Whether the killer has struck a member of the group between the two readings.
+// Whether the OOM killer killed a member of the group between the two readings.
 std::optional<OomKill> findOomKill(const OomCounters& before, const OomCounters& after);
 
-// Follows the counters of every group that a command's processes turn up in.
-class OomWitness {
+// Follows the counters of every cgroup that a command's processes are seen in.
+class OomKillTracker {
  public:
-  explicit OomWitness(std::string proc = "/proc") : proc_(std::move(proc)) {}
+  explicit OomKillTracker(std::string proc = "/proc") : proc_(std::move(proc)) {}
 
-  // Whatever the group has counted before its first meeting is not the command's.
-  void meet(const std::optional<CgroupPath>& group);
-  // For a member that is dying of SIGKILL. Each kill that was counted explains one death.
-  std::optional<OomKill> claimKill(const std::optional<CgroupPath>& group);
+  // Starts to follow `group`. Kills that it counted before the first call are not the command's.
+  void watch(const std::optional<CgroupPath>& group);
+  // For a member of `group` that is dying of SIGKILL: returns a counted kill that has not yet been
+  // matched to a death, if there is one.
+  std::optional<OomKill> takeKill(const std::optional<CgroupPath>& group);
 
  private:
   std::string proc_;
-  std::set<std::string> met_;
+  std::set<std::string> watched_;
   OomCounters first_;
   std::map<std::string, OomCounters> baselines_;  // by counting group
-  uint64_t claimed_ = 0;
+  uint64_t taken_ = 0;
 };
 
 }  // namespace memwalk

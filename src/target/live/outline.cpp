@@ -5,6 +5,7 @@
 #include "target/live/cgroup.hpp"
 #include "target/live/mapped_files.hpp"
 #include "target/live/proc_fs.hpp"
+#include "target/live/read_kernel_pointers.hpp"
 #include "target/live/read_limits.hpp"
 
 namespace memwalk {
@@ -41,6 +42,12 @@ void describeProcess(pid_t task, Detail detail, Target& target) {
   // A command will have ended by the time that it is analysed. It began in our root.
   if (target.source == Target::Source::Process) target.root = procPath(task, "root");
   target.openFile = [task](const Region& region) { return openMappedFile(task, region); };
+}
+
+void describeStoppedProcess(pid_t task, Detail detail, Target& target) {
+  dropKernelWorkers(target.threads);
+  describeProcess(task, detail, target);
+  target.kernelPointers = readKernelPointers(task, EventDescriptors::find(task));
 }
 
 Target outlineProcess(pid_t pid, Detail detail) {

@@ -12,6 +12,10 @@ enum class Detail { Maps, Smaps };
 // describe the same Target once before a pause, and the call during the pause will be quick.
 void describeProcess(pid_t task, Detail detail, Target& target);
 
+// The same for a process whose `threads` are all stopped. It also drops the kernel's workers from
+// those, and reads `kernelPointers`.
+void describeStoppedProcess(pid_t task, Detail detail, Target& target);
+
 // What /proc tells of a process as it runs: no threads and no image. Throws Error.
 Target outlineProcess(pid_t pid, Detail detail);
 

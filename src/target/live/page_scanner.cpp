@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/page_size.hpp"
 #include "target/live/access.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -97,21 +98,22 @@ std::vector<Range> PageScanner::withoutEmptyMappings(Range range) {
 }
 
 void PageScanner::readEntries(Range range, std::vector<PageRun>& runs) const {
+  const uint64_t pageBytes = hostPageBytes();
   std::array<uint64_t, 4096> buffer;
   for (Address page = range.start; page < range.end;) {
     const auto entries =
-        std::span(buffer).first(std::min(buffer.size(), (range.end - page) / kPageBytes));
+        std::span(buffer).first(std::min(buffer.size(), (range.end - page) / pageBytes));
     const size_t count =
-        pagemap_.readAt(page.value / kPageBytes * 8, std::as_writable_bytes(entries)) / 8;
+        pagemap_.readAt(page.value / pageBytes * 8, std::as_writable_bytes(entries)) / 8;
     if (count == 0) return;
     for (const uint64_t entry : entries.first(count)) {
       if (const std::optional<PageState> state = stateOf(entry)) {
         if (runs.empty() || runs.back().range.end != page || runs.back().state != *state) {
           runs.push_back({{page, page}, *state});
         }
-        runs.back().range.end += kPageBytes;
+        runs.back().range.end += pageBytes;
       }
-      page += kPageBytes;
+      page += pageBytes;
     }
   }
 }

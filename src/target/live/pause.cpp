@@ -48,7 +48,7 @@ void Pause::stopAllButSleepers() {
 
 std::vector<Thread> Pause::threads() const {
   std::vector<Thread> all = stopped_.threads();
-  std::erase_if(all, std::mem_fn(&Thread::isKernelWorker));
+  dropKernelWorkers(all);
   for (const Sleeper& sleeper : sleepers_) all.push_back(sleeper.thread);
   std::ranges::sort(all, {}, &Thread::id);
   return all;
@@ -87,10 +87,11 @@ bool Pause::settle(ConsistencyCheck& check, const Memory& memory, Duration mostT
     std::vector<pid_t> busy = check.busyThreads(threads(), memory);
     for (const Sleeper& sleeper : sleepers_) std::erase(busy, sleeper.thread.id());
     if (busy.empty()) break;
+    ++tries_;
     const auto spent =
         std::chrono::duration_cast<std::chrono::microseconds>(PauseClock::now() - start);
     if (spent > mostTime) return false;
-    stopped_.nudge(busy, 20us + spent / 128);
+    stopped_.runBriefly(busy, 20us + spent / 128);
   }
   return true;
 }
@@ -119,7 +120,7 @@ std::vector<pid_t> Pause::holdDuring(OnWaking onWaking,
   } catch (...) {
     stopped_.release();
     stop.request_stop();
-    if (done.valid()) attendDuring([&] { done.wait(); });
+    if (done.valid()) runAfterRelease([&] { done.wait(); });
     throw;
   }
   return woken;
@@ -133,7 +134,7 @@ std::vector<pid_t> Pause::findWoken() const {
   return woken;
 }
 
-void Pause::attendDuring(const std::function<void()>& work) {
+void Pause::runAfterRelease(const std::function<void()>& work) {
   if (!stopped_.tracesAny()) return work();
   std::future<void> done = std::async(std::launch::async | std::launch::deferred, work);
   while (done.wait_for(timeBetweenLooks(0)) == std::future_status::timeout)

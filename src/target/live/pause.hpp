@@ -27,8 +27,11 @@ class Pause {
   std::vector<Thread> threads() const;
   std::vector<pid_t> sleepers() const;
 
-  // Lets the threads that `check` calls busy run on until none is. Returns whether that came about.
+  // Lets the threads that `check` calls busy run on until none is. Returns false if some are still
+  // busy after `mostTime`.
   bool settle(ConsistencyCheck& check, const Memory& memory, Duration mostTime);
+  // How often `settle` has stopped the busy threads anew.
+  int tries() const { return tries_; }
 
   // Runs `work` on another thread, so that however long it takes, the process is released in time.
   // Returns the sleepers that woke before it was done.
@@ -38,7 +41,7 @@ class Pause {
   std::vector<pid_t> findWoken() const;
 
   // Runs `work` after the release, and meanwhile lets go of any sleeper that a signal stops.
-  void attendDuring(const std::function<void()>& work);
+  void runAfterRelease(const std::function<void()>& work);
 
  private:
   void stopAllButSleepers();
@@ -48,6 +51,7 @@ class Pause {
   pid_t pid_;
   std::vector<Sleeper> sleepers_;
   StoppedProcess stopped_;
+  int tries_ = 0;
 };
 
 }  // namespace memwalk

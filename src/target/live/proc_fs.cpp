@@ -18,6 +18,7 @@ void readFlags(std::string_view flags, Region& region, RegionUse& use) {
     use.hugetlb |= flag == "ht";
     use.userFaults |= flag == "um" || flag == "uw" || flag == "ui";
     use.dontDump |= flag == "dd";
+    use.advisedHuge |= flag == "hg";
     region.locked |= flag == "lo";
     region.hasDeviceFlags |= flag == "io" || flag == "pf";
   }
@@ -25,15 +26,24 @@ void readFlags(std::string_view flags, Region& region, RegionUse& use) {
 
 void readUseField(std::string_view line, Region& region) {
   RegionUse& use = region.use ? *region.use : region.use.emplace();
+  RegionUse::Sharing& sharing =
+      use.sharing ? *use.sharing : use.sharing.emplace(RegionUse::Sharing());
   if (line.ends_with(" 0 kB")) return;
   const std::string_view name = takeUntil(line, ':');
-  if (name == "VmFlags") return readFlags(line, region, use);
+  if (name == "VmFlags") {  // the last line
+    sharing.copyOnWrite = std::min(sharing.copyOnWrite, use.anonymous);
+    return readFlags(line, region, use);
+  }
   line = trimmed(line);
   const uint64_t bytes = parseNumber(takeUntil(line, ' ')).value_or(0) * kKiB;
   const bool isHugetlb = name.ends_with("_Hugetlb");
   if (name == "Rss" || isHugetlb) use.resident += bytes;
   if (name == "Pss" || isHugetlb) use.proportional += bytes;
   if (name == "Shared_Dirty" || name == "Private_Dirty") use.dirty += bytes;
+  if (name.starts_with("Private_")) sharing.privateBytes += bytes;
+  if (name == "Shared_Dirty" || (name == "Shared_Clean" && region.isAnonymous()))
+    sharing.copyOnWrite += bytes;
+  if (name == "LazyFree") sharing.lazyFree += bytes;
   if (name == "Swap") use.swapped += bytes;
   if (name == "Anonymous") use.anonymous += bytes;
   if (name == "AnonHugePages" || name.ends_with("PmdMapped") || isHugetlb) use.huge += bytes;
@@ -103,7 +113,8 @@ std::optional<pid_t> livingThread(pid_t pid) {
   for (const pid_t thread : numberedEntries(procPath(pid, "task"))) {
     if (!isDead(taskState(thread))) return thread;
   }
-  return std::nullopt;
+  // A thread that calls exec takes over the first one's id, which it may have done meanwhile.
+  return isDead(taskState(pid)) ? std::nullopt : std::optional(pid);
 }
 
 std::optional<Region> parseRegion(std::string_view line) {

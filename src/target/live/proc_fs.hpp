@@ -37,7 +37,7 @@ char taskState(pid_t task);
 inline bool isDead(char state) { return state == 'Z' || state == 'X'; }
 
 // Fields of /proc/PID/stat, numbered as in proc(5).
-enum class StatField { ChildrensMinorFaults = 11, StartTime = 22 };
+enum class StatField { Parent = 4, Flags = 9, ChildrensMinorFaults = 11, StartTime = 22 };
 std::optional<uint64_t> readStatField(pid_t task, StatField which);
 
 // The kernel's name for a process: at most 15 bytes.

@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/page_size.hpp"
 #include "target/live/access.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -36,7 +37,7 @@ bool ProcessMemory::read(Address from, std::span<std::byte> into) const {
   const Range wanted = Range::sized(from, into.size());
   uint64_t known = 0;
   for (const PageRun& run :
-       pages({wanted.start.alignedDown(kPageBytes), wanted.end.alignedUp(kPageBytes)})) {
+       pages({wanted.start.alignedDown(hostPageBytes()), wanted.end.alignedUp(hostPageBytes())})) {
     const Range part = run.range.clippedTo(wanted);
     if (!mayRead(part, run.state)) continue;
     known += memory_.readAt(part.start.value, into.subspan(part.start - from, part.size()));
@@ -72,8 +73,8 @@ std::vector<Range> ProcessMemory::copy(std::span<const PageRun> runs, std::byte*
     while (done < range.size()) {
       done += memory_.readAt(range.start.value + done, {into + done, range.size() - done});
       if (done == range.size()) break;
-      failed.push_back(Range::sized(range.start + done, kPageBytes));
-      done += kPageBytes;
+      failed.push_back(Range::sized(range.start + done, hostPageBytes()));
+      done += hostPageBytes();
     }
     into += range.size();
   }

@@ -22,7 +22,8 @@ KernelPointers readKernelPointers(pid_t task, const EventDescriptors& descriptor
 // Adds what the text of one ring's fdinfo tells.
 void addRingPointers(std::string_view fdinfo, KernelPointers& pointers);
 
-// The kernel pins these, but counts them in VmPin only for an unprivileged process.
+// Whether an io_uring has registered buffers. The kernel pins those, but counts them in VmPin only
+// for an unprivileged process.
 bool hasRingBuffers(pid_t task, const EventDescriptors& descriptors);
 
 }  // namespace memwalk

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/file.hpp"
+#include "base/page_size.hpp"
 #include "target/live/cgroup.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -13,7 +14,7 @@ namespace memwalk {
 namespace {
 
 uint64_t wholePages(uint64_t bytes) {
-  return bytes == Gauge::kUnlimited ? bytes : roundDown(bytes, kPageBytes);
+  return bytes == Gauge::kUnlimited ? bytes : roundDown(bytes, hostPageBytes());
 }
 
 uint64_t countTasksOf(uint64_t user) {
@@ -68,7 +69,7 @@ void readMachineLimits(const std::string& proc, bool isAdministrator, Limits& li
   if (limits.overcommit != Limits::Overcommit::Strict) return;
   // A page more, since here a request that would reach the limit exactly is refused.
   const uint64_t reserves =
-      kPageBytes +
+      hostPageBytes() +
       (isAdministrator ? 0 : wholePages(setting("vm/admin_reserve_kbytes").value_or(0) * kKiB)) +
       wholePages(std::min(limits.addressSpace.used / 32,
                           setting("vm/user_reserve_kbytes").value_or(0) * kKiB));
@@ -109,7 +110,8 @@ Limits readLimits(pid_t task, const Target& target) {
   }
   limits.mappings.used = target.countMappings();
   readMachineLimits("/proc", has(CAP_SYS_ADMIN), limits);
-  // A process that we do not trace will make its next request when we are gone.
+  // A process that memwalk does not trace makes its next request after memwalk has exited, so
+  // memwalk's own commit does not count.
   if (limits.commit.isLimited() && status.number("TracerPid") != static_cast<uint64_t>(getpid()))
     limits.commit.used -= std::min(limits.commit.used, ownCommit());
   return limits;

@@ -1,6 +1,5 @@
 #include "target/live/seccomp_filter.hpp"
 
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
@@ -102,7 +101,7 @@ uint32_t runSeccompFilter(std::span<const sock_filter> filter, const seccomp_dat
 bool seccompAllows(std::span<const SeccompFilter> filters, const Arch& arch, int64_t call,
                    const std::array<uint64_t, 6>& arguments, Address after) {
   seccomp_data data{.nr = static_cast<int>(call),
-                    .arch = arch.wordBytes == 8 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_I386,
+                    .arch = arch.syscalls.auditArch,
                     .instruction_pointer = after.value};
   std::ranges::copy(arguments, std::begin(data.args));
   return std::ranges::all_of(filters, [&](const SeccompFilter& filter) {

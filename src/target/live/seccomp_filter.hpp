@@ -16,7 +16,7 @@ namespace memwalk {
 
 using SeccompFilter = std::vector<sock_filter>;
 
-// That needs CAP_SYS_ADMIN, and we must have no filter ourselves.
+// Reading filters needs CAP_SYS_ADMIN, and memwalk must have no filter itself.
 bool mayReadSeccompFilters();
 // All the filters of a stopped thread. Nothing if they cannot be read.
 std::optional<std::vector<SeccompFilter>> readSeccompFilters(pid_t thread);

@@ -56,8 +56,9 @@ void StoppedProcess::guardTransfers(std::span<const Sleeper> sleepers) {
   }
 }
 
-// One that a signal has woken would not stop for it, if a thread that we release took that first.
-// If signals are coming, the next could do so while we let go, so then all are stopped.
+// A guarded thread that a signal has woken would not stop for it if a thread that is released took
+// the signal first. If signals are arriving, the next could do the same during the release, so then
+// all guarded threads are stopped.
 void StoppedProcess::interruptWokenGuards() {
   const bool anyTakesSignal =
       std::ranges::any_of(tracees_, [](const auto& entry) { return entry.second.signal != 0; });
@@ -109,8 +110,8 @@ void StoppedProcess::awaitStops() {
   }
 }
 
-// One that waits for a disk or for its vfork child stops as soon as it leaves the kernel, so the
-// others need not wait for it long.
+// A thread that waits for a disk or for its vfork child stops as soon as it leaves the kernel, so
+// the others need not wait for it long.
 bool StoppedProcess::checkOnSlowThread(pid_t id, Tracee& tracee) const {
   const auto waited = Clock::now() - tracee.interrupted;
   if (waited < 1ms) return true;
@@ -162,7 +163,7 @@ void StoppedProcess::requireTimeLeft() {
   throw OutOfTime();
 }
 
-void StoppedProcess::nudge(std::span<const pid_t> threads, std::chrono::microseconds moment) {
+void StoppedProcess::runBriefly(std::span<const pid_t> threads, std::chrono::microseconds moment) {
   for (const pid_t id : threads) {
     Tracee& tracee = tracees_.at(id);
     traceRequest(PTRACE_CONT, id, tracee.signal);
@@ -202,7 +203,7 @@ void StoppedProcess::detach(pid_t id, const Tracee& tracee) {
 void StoppedProcess::release() {
   if (!start_) return;
   interruptWokenGuards();
-  // Those that will run come last, as they would take the processor from us.
+  // Threads that will run at once are released last, as they would take the processor from us.
   for (const bool awakeToo : {false, true}) {
     for (auto entry = tracees_.begin(); entry != tracees_.end();) {
       auto& [id, tracee] = *entry;

@@ -18,9 +18,9 @@ class OutOfTime : public std::exception {};
 // Holds threads of a process still, until they are released or it is destroyed.
 //
 // Nothing here needs undoing if we are killed: no signal is sent, no ptrace option is set, and a
-// signal that a thread was about to take stays with the kernel. Use it within runOnTracerThread.
-// Whatever stops a thread throws Error if the process cannot be traced or exits, and OutOfTime if
-// the threads could otherwise not all be running again in time.
+// signal that a thread was about to take stays with the kernel. Use it within runOnTracerThread. A
+// function that stops threads throws Error if the process cannot be traced or exits, and OutOfTime
+// if the threads could otherwise not all be running again in time.
 class StoppedProcess {
  public:
   using Clock = std::chrono::steady_clock;
@@ -46,7 +46,7 @@ class StoppedProcess {
   bool tracesAny() const { return !tracees_.empty(); }
   // Threads that are stuck in the kernel. They run no code of the target's, but give no registers.
   std::vector<pid_t> stuckThreads() const;
-  // It was stopped before we came, and must not run.
+  // The process was already stopped by a signal, and must stay stopped.
   bool isJobStopped() const;
   // Throws Error if it was killed while we held it.
   void requireAlive() const;
@@ -56,7 +56,7 @@ class StoppedProcess {
   void requireTimeLeft();
 
   // Lets `threads` run for a moment, and stops them again.
-  void nudge(std::span<const pid_t> threads, std::chrono::microseconds moment);
+  void runBriefly(std::span<const pid_t> threads, std::chrono::microseconds moment);
 
   bool isAboutToTakeSignal(pid_t thread) const { return tracees_.at(thread).signal != 0; }
   void discardSignal(pid_t thread) { tracees_.at(thread).signal = 0; }
@@ -77,7 +77,7 @@ class StoppedProcess {
   struct Tracee {
     std::optional<Thread> thread;   // once it has stopped
     Clock::time_point interrupted;  // the epoch for one that is only guarded
-    int signal = 0;                 // that it was about to take
+    int signal = 0;                 // the signal that it was about to take
     bool jobStopped = false;
     bool stuck = false;
     int stop = 0;

@@ -4,8 +4,8 @@
 
 namespace memwalk {
 
-// /proc does not show the thread pointer of a thread that was left asleep. This gives each the one
-// whose descriptor in the image has its id.
+// /proc does not show the thread pointer of a thread that was left asleep. This finds each such
+// thread's descriptor in the image by its thread id, and sets the pointer from that.
 void findSleepersThreadPointers(Target& target);
 
 }  // namespace memwalk

@@ -26,10 +26,11 @@ bool writeGeneralRegisters(const Thread& thread);
 
 // The registers of a stopped thread; nothing if it was killed meanwhile.
 std::optional<Thread> readStoppedThread(pid_t id);
-// Quicker: only its general ones.
+// The same but quicker, as it reads only the general registers.
 std::optional<Thread> glanceAtStoppedThread(pid_t id);
 
-// Wine's way of catching system calls. Before Linux 6.4 this is always false.
+// Whether the thread uses syscall user dispatch, as Wine does. Before Linux 6.4 this is always
+// false.
 bool dispatchesOwnCalls(pid_t thread);
 
 }  // namespace memwalk

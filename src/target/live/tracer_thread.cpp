@@ -17,7 +17,8 @@ namespace {
 thread_local bool isTracerThread = false;
 
 // A thread that calls exec kills the others, and waits until their tracer has reaped them. It holds
-// a lock meanwhile that PTRACE_SEIZE needs, so the tracer thread may be unable to.
+// a lock meanwhile that PTRACE_SEIZE needs, so the tracer thread may be blocked, and unable to reap
+// them.
 void reapKilledThreads(pid_t process) {
   for (;;) {
     siginfo_t ended{};

@@ -9,7 +9,7 @@
 namespace memwalk {
 namespace {
 
-constexpr uint64_t kSnapshotVersion = 2;
+constexpr uint64_t kSnapshotVersion = 3;
 
 // The two directions share one description of the format: see transfer().
 class NoteWriter {
@@ -58,7 +58,7 @@ class NoteReader {
   }
   template <class Value, class Each>
   void optional(std::optional<Value>& value, Each each) {
-    if (count() != 0) each(value.emplace());
+    if (count() != 0) each(value.emplace(Value()));
   }
 
   bool isSound() const { return isSound_; }
@@ -130,6 +130,28 @@ void transfer(auto& note, uint64_t version, auto& target, auto& image) {
     for (auto* gauge : {&limits->swap, &limits->groupHigh, &limits->groupSwap})
       numbers(gauge->max, gauge->used);
   }
+  if (version < 3) return;
+  for (auto& region : target.regions) {
+    if (!region.use) continue;
+    numbers(region.use->advisedHuge);
+    note.optional(region.use->sharing, [&](auto& sharing) {
+      numbers(sharing.privateBytes, sharing.copyOnWrite, sharing.lazyFree);
+    });
+  }
+  note.optional(target.kernelMemory, [&](auto& kernel) {
+    numbers(kernel.pageTables);
+    note.list(kernel.files, [&](auto& file) {
+      text(file.name);
+      numbers(file.device, file.inode, file.bytes, file.mappedBytes);
+    });
+    note.list(kernel.queues, [&](auto& queue) {
+      numbers(queue.kind, queue.inode, queue.unread, queue.unsent, queue.localPort);
+    });
+  });
+  note.optional(target.forkParent, [&](auto& parent) {
+    numbers(parent.pid);
+    note.list(parent.copied, range);
+  });
 }
 
 uint64_t checksumOf(Bytes bytes) {
@@ -141,7 +163,7 @@ bool areOrderedPages(const std::vector<Item>& items) {
   Address end;
   return std::all_of(items.begin(), items.end(), [&](const Item& item) {
     return std::exchange(end, item.range.end) <= item.range.start && !item.range.empty() &&
-           item.range.start.isAligned(kPageBytes) && end.isAligned(kPageBytes);
+           item.range.start.isAligned(kSmallestPageBytes) && end.isAligned(kSmallestPageBytes);
   });
 }
 
@@ -185,6 +207,8 @@ std::optional<ImageFacts> readSnapshotNote(const std::vector<ElfView::Note>& not
   target.occasion = std::move(stored.occasion);
   target.missingThreads = std::move(stored.missingThreads);
   target.kernelPointers = std::move(stored.kernelPointers);
+  target.kernelMemory = std::move(stored.kernelMemory);
+  target.forkParent = std::move(stored.forkParent);
   target.sleepers = std::move(stored.sleepers);
   std::ranges::sort(target.sleepers);
   return image;

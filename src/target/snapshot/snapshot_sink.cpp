@@ -35,7 +35,7 @@ class CompressingSink : public SnapshotSink {
   explicit CompressingSink(const NewFile& file) : file_(file) {}
 
   void write(uint64_t offset, Bytes bytes) final {
-    static constexpr std::array<std::byte, kPageBytes> kZeros{};
+    static constexpr std::array<std::byte, 4 * kKiB> kZeros{};
     while (taken_ < offset) take(slice(kZeros, 0, offset - taken_));
     for (; !bytes.empty(); bytes = slice(bytes, kGiB)) take(slice(bytes, 0, kGiB));
   }

@@ -18,6 +18,9 @@
 namespace memwalk {
 namespace {
 
+// Of the segments in the file. It is part of the format, whatever the target's page size.
+constexpr uint64_t kSegmentAlignment = 4 * kKiB;
+
 // Part of a region. Its first `storedBytes` are in the file.
 struct StoredSegment {
   const Region* region;
@@ -97,7 +100,7 @@ std::string layOut(const Arch& arch, const std::string& notes,
                                   .p_offset = static_cast<Word>(notesOffset),
                                   .p_filesz = static_cast<Word>(notes.size()),
                                   .p_align = 4});
-  uint64_t offset = roundUp(notesOffset + notes.size(), kPageBytes);
+  uint64_t offset = roundUp(notesOffset + notes.size(), kSegmentAlignment);
   for (StoredSegment& segment : segments) {
     const Region& region = *segment.region;
     segment.offset = std::exchange(offset, offset + segment.storedBytes);
@@ -106,7 +109,7 @@ std::string layOut(const Arch& arch, const std::string& notes,
                        .p_vaddr = static_cast<Word>(segment.range.start.value),
                        .p_filesz = static_cast<Word>(segment.storedBytes),
                        .p_memsz = static_cast<Word>(segment.range.size()),
-                       .p_align = kPageBytes};
+                       .p_align = kSegmentAlignment};
     load.p_flags = (region.readable ? PF_R : 0) | (region.writable ? PF_W : 0) |
                    (region.executable ? PF_X : 0);
     appendStruct(out, load);

@@ -104,7 +104,7 @@ std::optional<BlockingCall> decodeSocketcall(uint64_t operation, Address list,
   return i386CallNamed(known->name, arguments);
 }
 
-// One with no timeout, or with an absolute one, can simply be made again.
+// A sleep with no timeout, or with an absolute one, can simply be made again.
 bool hasRelativeTimeout(const BlockingCall& sleep) {
   const uint64_t operation = sleep.arguments[1];
   if (sleep.signature.name == "futex")

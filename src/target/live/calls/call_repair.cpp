@@ -58,15 +58,19 @@ Thread resumeInterruptedCall(Thread thread) {
   return result > 0 ? finishTransfer(std::move(thread)) : thread;
 }
 
-void deductFromCountdown(const Thread& thread, std::chrono::nanoseconds held) {
-  if (thread.syscallResult() != kRestartUnlessHandled) return;
+std::optional<std::chrono::nanoseconds> deductFromCountdown(const Thread& thread,
+                                                            std::chrono::nanoseconds held) {
+  if (thread.syscallResult() != kRestartUnlessHandled) return std::nullopt;
   const TraceeMemory memory(thread);
   const std::optional<BlockingCall> call = BlockingCall::of(thread, memory);
-  if (!call || call->signature.form != BlockingCall::Form::Countdown) return;
+  if (!call || call->signature.form != BlockingCall::Form::Countdown) return std::nullopt;
   const Address time{call->arguments.at(call->signature.timeout)};
   const TimeLayout layout(call->signature.unit, memory.wordBytes());
-  if (const auto left = layout.read(time, memory))
-    memory.writeData(time, layout.encode(*left - std::min(*left, held)));
+  std::optional<std::chrono::nanoseconds> left = layout.read(time, memory);
+  if (!left || held <= held.zero()) return left;
+  *left -= std::min(*left, held);
+  memory.writeData(time, layout.encode(*left));
+  return left;
 }
 
 }  // namespace memwalk

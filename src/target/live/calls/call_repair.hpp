@@ -8,12 +8,15 @@
 // and is left so that it does the right thing even if we are killed.
 namespace memwalk {
 
-// Has a call that failed with EINTR start again, and one that was cut short do the rest, unless a
-// signal handler runs first: that is when the interruption is due. Returns the thread as it is now.
+// Restarts a call that failed with EINTR, and has one that was cut short transfer the rest. If a
+// signal handler runs first, the call is interrupted as it would have been without memwalk. Returns
+// the thread's new state.
 Thread resumeInterruptedCall(Thread thread);
 
 // select and ppoll restart with the time that was left when they were stopped. This takes `held`
 // off that, so that they end when they would have.
-void deductFromCountdown(const Thread& thread, std::chrono::nanoseconds held);
+// Returns the time that is then left, if the thread is in such a call and that has a timeout.
+std::optional<std::chrono::nanoseconds> deductFromCountdown(const Thread& thread,
+                                                            std::chrono::nanoseconds held);
 
 }  // namespace memwalk

@@ -52,12 +52,6 @@ std::string networkCgroupsOf(pid_t task) {
   return lines;
 }
 
-// Needs Linux 5.6.
-File duplicateFrom(pid_t thread, int number) {
-  const File process(static_cast<int>(syscall(SYS_pidfd_open, processOf(thread), 0)));
-  return File(static_cast<int>(syscall(SYS_pidfd_getfd, process.descriptor(), number, 0)));
-}
-
 template <class Value>
 Value socketOption(const File& socket, int name) {
   Value value{};
@@ -94,6 +88,11 @@ std::optional<Descriptor::Options> optionsOfTerminal(pid_t thread, int number) {
 }
 
 }  // namespace
+
+File duplicateFrom(pid_t thread, int number) {
+  const File process(static_cast<int>(syscall(SYS_pidfd_open, processOf(thread), 0)));
+  return File(static_cast<int>(syscall(SYS_pidfd_getfd, process.descriptor(), number, 0)));
+}
 
 Descriptor Descriptor::describe(pid_t thread, int number) {
   Descriptor descriptor{.kind = kindOfFile(procPath(thread, fmt::format("fd/{}", number)))};

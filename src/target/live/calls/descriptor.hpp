@@ -5,6 +5,8 @@
 #include <chrono>
 #include <optional>
 
+#include "base/file.hpp"
+
 namespace memwalk {
 
 // What decides how a call on one of a thread's descriptors waits.
@@ -32,5 +34,8 @@ struct Descriptor {
 
   static Descriptor describe(pid_t thread, int number);
 };
+
+// A descriptor of ours for the same open file. It needs Linux 5.6, and leave to trace `thread`.
+File duplicateFrom(pid_t thread, int number);
 
 }  // namespace memwalk

@@ -71,7 +71,8 @@ std::optional<Remainder> restOfMessage(const BlockingCall& call, uint64_t done, 
   const auto given = [&](MessageWord which) {
     return memory.word({call.arguments[1] + which * word});
   };
-  // Ancillary data is sent with the first byte. A receiver's call ends at it, short by rights.
+  // Ancillary data is sent with the first byte. A receiver's call rightly ends there, even if it is
+  // short.
   if (call.signature.direction == BlockingCall::Direction::In && given(Control) != 0)
     return std::nullopt;
   const auto split = splitBuffers({given(Buffers)}, given(BufferCount), done, memory);

@@ -6,7 +6,7 @@
 
 namespace memwalk {
 
-// What is left to do of a transfer that a stop cut short: the same call with other arguments, once
+// The rest of a read or write that a stop cut short. It is the same call with other arguments, once
 // or twice. It takes two when the cut falls inside one buffer of several.
 struct Remainder {
   // An iovec and two msghdrs.

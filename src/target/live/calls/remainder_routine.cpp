@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <poll.h>
 
+#include "base/page_size.hpp"
 #include "target/elf_view.hpp"
 #include "target/live/calls/sandbox.hpp"
 #include "target/live/proc_fs.hpp"
@@ -165,7 +166,7 @@ Range paddingAfterCode(Address module, bool isVdso, const Memory& memory) {
     used = std::max(
         used, elf->wordBytes == 8 ? endOfSections(Elf64_Ehdr()) : endOfSections(Elf32_Ehdr()));
   }
-  return {module + used, (module + used).alignedUp(kPageBytes)};
+  return {module + used, (module + used).alignedUp(hostPageBytes())};
 }
 
 std::optional<Address> placeRoutine(const Thread& thread, const TraceeMemory& memory) {

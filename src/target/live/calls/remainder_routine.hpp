@@ -15,14 +15,15 @@ namespace memwalk {
 // Where the scratch words of a Remainder for `thread` will lie.
 Address remainderScratch(const Thread& thread);
 
-// `thread` is just leaving `call`, which was cut short. Gives the registers with which it does the
-// rest, or returns short if a signal handler runs first. Nothing if there is no room for that.
+// `thread` is just leaving `call`, which was cut short. Returns registers that make it transfer the
+// rest, or return the short count if a signal handler runs first. Nothing if there is no room for
+// the routine.
 std::optional<Thread> enterRemainderRoutine(const Thread& thread, const BlockingCall& call,
                                             const Remainder& rest, const StopEffect& effect,
                                             const TraceeMemory& memory);
 
-// If `thread` is just leaving a call that the routine made and that did something, gives it as it
-// would be leaving the program's own call, with all that has been done so far as the result.
+// If `thread` is just leaving one of the routine's calls, and that call made progress, returns the
+// thread as if it were leaving the program's own call, with the total so far as the result.
 std::optional<Thread> leaveRemainderRoutine(const Thread& thread, const Memory& memory);
 
 }  // namespace memwalk

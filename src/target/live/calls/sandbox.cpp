@@ -12,47 +12,76 @@
 namespace memwalk {
 namespace {
 
-std::atomic<uint64_t> filtersFromUs = 0;
+// What /proc/TID/status says of a thread's seccomp filters.
+struct FilterStatus {
+  pid_t process;
+  uint64_t filters;
 
-// Processes, each with its number of filters, that have been seen to allow restart_syscall.
-std::set<std::pair<pid_t, uint64_t>> allowingRestart;
-std::mutex allowingRestartLock;
+  static FilterStatus of(pid_t thread) {
+    const ProcFields status = ProcFields::statusOf(thread);
+    // Before Linux 5.9 there is only the mode.
+    return {static_cast<pid_t>(status.number("Tgid").value_or(0)),
+            status.number("Seccomp_filters").value_or(status.number("Seccomp") > 0U ? 1 : 0)};
+  }
+  auto operator<=>(const FilterStatus&) const = default;
+};
 
-// Before Linux 5.9 there is only the mode.
-uint64_t countSeccompFilters(pid_t thread) {
-  const ProcFields status = ProcFields::statusOf(thread);
-  return status.number("Seccomp_filters").value_or(status.number("Seccomp") > 0U ? 1 : 0);
-}
+// What has been learnt of filters. It outlasts a capture, so that `watch` need not learn it again.
+class KnownFilters {
+ public:
+  static KnownFilters& instance() {
+    static KnownFilters known;
+    return known;
+  }
 
-bool isSandboxed(pid_t thread) {
-  static const uint64_t ours = countSeccompFilters(getpid());
-  return countSeccompFilters(thread) > ours + filtersFromUs;
+  void expectOneMoreInCommands() { addedToCommands_ = 1; }
+  // Whether the thread has a filter besides those that it shares with us, or got from us.
+  bool isSandboxed(FilterStatus status) const { return status.filters > own_ + addedToCommands_; }
+
+  void noteAllowsRestart(FilterStatus status) {
+    const std::scoped_lock lock(lock_);
+    allowingRestart_.insert(status);
+  }
+  bool allowsRestart(FilterStatus status) {
+    const std::scoped_lock lock(lock_);
+    return allowingRestart_.contains(status);
+  }
+
+ private:
+  const uint64_t own_ = FilterStatus::of(getpid()).filters;
+  std::atomic<uint64_t> addedToCommands_ = 0;
+  std::mutex lock_;
+  std::set<FilterStatus> allowingRestart_;
+};
+
+bool filtersMightForbid(const Thread& stopped, int64_t call) {
+  const auto filters = readSeccompFilters(stopped.id());
+  return !filters || !seccompAllows(*filters, stopped.arch(), call, stopped.syscallArguments(),
+                                    stopped.programCounter());
 }
 
 }  // namespace
 
 bool mightBeKilledFor(const Thread& thread, int64_t call) {
-  if (!isSandboxed(thread.id())) return false;
-  const auto filters = readSeccompFilters(thread.id());
-  return !filters || !seccompAllows(*filters, thread.arch(), call, thread.syscallArguments(),
-                                    thread.programCounter());
+  return KnownFilters::instance().isSandboxed(FilterStatus::of(thread.id())) &&
+         filtersMightForbid(thread, call);
 }
 
 bool mightBeKilledForRestart(pid_t thread) {
-  if (!isSandboxed(thread)) return false;
-  const std::scoped_lock lock(allowingRestartLock);
-  return !allowingRestart.contains({processOf(thread), countSeccompFilters(thread)});
+  KnownFilters& known = KnownFilters::instance();
+  const FilterStatus status = FilterStatus::of(thread);
+  return known.isSandboxed(status) && !known.allowsRestart(status);
 }
 
 bool mightBeKilledForRestart(const Thread& stopped) {
-  if (!isSandboxed(stopped.id())) return false;
-  const int64_t restartSyscall = stopped.arch().wordBytes == 8 ? 219 : 0;
-  if (mightBeKilledFor(stopped, restartSyscall)) return true;
-  const std::scoped_lock lock(allowingRestartLock);
-  allowingRestart.emplace(processOf(stopped.id()), countSeccompFilters(stopped.id()));
+  KnownFilters& known = KnownFilters::instance();
+  const FilterStatus status = FilterStatus::of(stopped.id());
+  if (!known.isSandboxed(status)) return false;
+  if (filtersMightForbid(stopped, stopped.arch().syscalls.restart)) return true;
+  known.noteAllowsRestart(status);
   return false;
 }
 
-void expectOurFilterInCommands() { filtersFromUs = 1; }
+void expectOurFilterInCommands() { KnownFilters::instance().expectOneMoreInCommands(); }
 
 }  // namespace memwalk

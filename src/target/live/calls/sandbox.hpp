@@ -10,8 +10,8 @@ namespace memwalk {
 bool mightBeKilledFor(const Thread& thread, int64_t call);
 
 // After a stop, poll, nanosleep and a timed futex go on through restart_syscall. Only a stopped
-// thread's filters can be read, so for any other this is true until a stop has shown that they
-// allow it.
+// thread's filters can be read, so for a running thread this is true until an earlier stop has
+// shown that its process's filters allow the call.
 bool mightBeKilledForRestart(pid_t thread);
 bool mightBeKilledForRestart(const Thread& stopped);
 

@@ -65,7 +65,7 @@ std::vector<Sleeper> findSleepers(pid_t pid, const Arch& arch) {
   return sleepers;
 }
 
-// Looking at one takes about 15 us.
+// Polling one sleeper takes about 15 us.
 std::chrono::nanoseconds timeBetweenLooks(size_t sleepers) {
   return 500us + static_cast<int64_t>(sleepers) * 100us;
 }

@@ -5,7 +5,8 @@
 namespace memwalk {
 
 // What /proc shows of a thread that sleeps in a system call: the call, its arguments, the stack
-// pointer and the program counter. Reading that does not wake it. Nothing if it is not asleep so.
+// pointer and the program counter. Reading those does not wake the thread. Nothing if it is not
+// asleep in a call.
 std::optional<Thread> readSleepingThread(pid_t id, const Arch& arch);
 
 // How often a thread has left its processor. It stays the same for as long as the thread sleeps.
@@ -26,9 +27,9 @@ struct Sleeper {
 
   static std::optional<Sleeper> find(pid_t id, const Arch& arch);
 
-  // This misses a thread that is just falling asleep again.
+  // A quick check. It misses a thread that woke and is just falling asleep again.
   bool seemsAsleep() const { return ContextSwitches::of(thread.id()) == switches; }
-  // It has certainly not run since it was found.
+  // A sure check that the thread has not run since it was found.
   bool hasSleptThrough() const {
     return readSleepingThread(thread.id(), thread.arch()) && seemsAsleep();
   }
@@ -36,7 +37,7 @@ struct Sleeper {
 
 std::vector<Sleeper> findSleepers(pid_t pid, const Arch& arch);
 
-// How often so many sleepers can be looked at, with little load on the machine.
+// The interval at which this many sleepers can be polled with little load on the machine.
 std::chrono::nanoseconds timeBetweenLooks(size_t sleepers);
 
 // A thread that a timer has woken must leave its call before it is interrupted, or the call may

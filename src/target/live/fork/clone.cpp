@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "base/error.hpp"
@@ -12,17 +13,17 @@
 #include "target/live/capture.hpp"
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/injection.hpp"
+#include "target/live/fork/single_stop.hpp"
 #include "target/live/outline.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
-#include "target/live/tracer_thread.hpp"
 
 namespace memwalk {
 
 namespace {
 
-// Were it to keep sharing the table of descriptors, an execve in the process would leave that to
-// the clone, and with it the process's file locks. Before Linux 5.9 this call fails.
+// If the clone kept sharing the table of descriptors, an execve in the process would leave the
+// table to the clone, and with it the process's file locks. Before Linux 5.9 this call fails.
 void dropDescriptors(pid_t clone, const Gadgets& gadgets, Address exitStack) {
   const auto stops = [&] {
     siginfo_t change{};
@@ -31,9 +32,9 @@ void dropDescriptors(pid_t clone, const Gadgets& gadgets, Address exitStack) {
   };
   const std::optional<Thread> thread = stops() ? glanceAtStoppedThread(clone) : std::nullopt;
   if (!thread ||
-      !writeGeneralRegisters(poisedToCall(*thread, gadgets, exitStack, InjectedCall::closeAll())))
+      !writeGeneralRegisters(preparedToCall(*thread, gadgets, exitStack, InjectedCall::closeAll())))
     return;
-  // To the call, and through it.
+  // Run to the call's entry, and then to its exit.
   if (traceRequest(PTRACE_SYSCALL, clone) && stops() && traceRequest(PTRACE_SYSCALL, clone))
     stops();
 }
@@ -91,7 +92,7 @@ bool Clone::remove(std::chrono::nanoseconds& paused) {
     try {
       const Target parent = outlineProcess(parent_, Detail::Maps);
       const std::vector<Sleeper> sleepers = findSleepers(parent_, *parent.arch);
-      for (const pid_t thread : findReapers(*parent.arch, timeLeft())) {
+      for (const pid_t thread : findReapers(*parent.arch, sleepers, timeLeft())) {
         if (reapIn(thread, parent, sleepers, paused)) return true;
       }
     } catch (const Error&) {
@@ -103,18 +104,18 @@ bool Clone::remove(std::chrono::nanoseconds& paused) {
 }
 
 // A few threads that can be stopped now without harm. If all are sleepers, the first to wake.
-std::vector<pid_t> Clone::findReapers(const Arch& arch, std::chrono::nanoseconds patience) const {
+std::vector<pid_t> Clone::findReapers(const Arch& arch, std::span<const Sleeper> sleepers,
+                                      std::chrono::nanoseconds patience) const {
   constexpr size_t kMostReapers = 8;
   std::vector<pid_t> threads = numberedEntries(procPath(parent_, "task"));
   std::stable_partition(threads.begin(), threads.end(), [&](pid_t id) { return id == borrowed_; });
   std::vector<pid_t> reapers;
-  std::vector<Sleeper> sleepers;
+  std::set<pid_t> asleep;
+  for (const Sleeper& sleeper : sleepers) asleep.insert(sleeper.thread.id());
   for (const pid_t id : threads) {
-    if (std::optional<Sleeper> sleeper = Sleeper::find(id, arch)) {
-      sleepers.push_back(std::move(*sleeper));
-    } else if (!isDead(taskState(id))) {
+    // A thread may have fallen asleep since `sleepers` was listed, so each candidate is checked.
+    if (!asleep.contains(id) && !isDead(taskState(id)) && !Sleeper::find(id, arch))
       reapers.push_back(id);
-    }
     if (reapers.size() == kMostReapers) break;
   }
   if (!reapers.empty() || sleepers.empty()) return reapers;
@@ -125,10 +126,7 @@ std::vector<pid_t> Clone::findReapers(const Arch& arch, std::chrono::nanoseconds
 bool Clone::reapIn(pid_t thread, const Target& parent, std::span<const Sleeper> sleepers,
                    std::chrono::nanoseconds& paused) const {
   bool called = false;
-  runOnTracerThread(parent_, [&] {
-    StoppedProcess process(parent_, PauseOptions::kUnbounded, paused);
-    process.guardTransfers(sleepers);
-    process.stopOne(thread);
+  withOneThreadStopped(parent_, thread, sleepers, paused, [&](StoppedProcess& process) {
     std::optional<Injection> injection = Injection::prepare(process, parent, gadgets_);
     called = injection && injection->call(InjectedCall::reap(*parent.arch, pidForParent_));
   });

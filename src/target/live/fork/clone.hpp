@@ -18,21 +18,22 @@ class Clone {
 
   Clone(const Clone&) = delete;
   Clone& operator=(const Clone&) = delete;
-  // Removes it if need be.
+  // Calls remove() if nobody has.
   ~Clone();
 
   pid_t pid() const { return pid_; }
 
-  // On the thread that made it, once the process is released.
+  // Call this on the thread that made the clone, once the process is released.
   void kill() const;
-  // After that thread has ended: stops one thread of the process to have it wait for the zombie.
-  // Adds that pause to `paused`. Returns whether the zombie is gone.
+  // Call this after that thread has ended. It stops one thread of the process to have it wait for
+  // the zombie. Adds that pause to `paused`. Returns whether the zombie is gone.
   bool remove(std::chrono::nanoseconds& paused);
 
  private:
   Clone(pid_t parent, pid_t borrowed, const Gadgets& gadgets, pid_t pid, pid_t pidForParent);
 
-  std::vector<pid_t> findReapers(const Arch& arch, std::chrono::nanoseconds patience) const;
+  std::vector<pid_t> findReapers(const Arch& arch, std::span<const Sleeper> sleepers,
+                                 std::chrono::nanoseconds patience) const;
   bool reapIn(pid_t thread, const Target& parent, std::span<const Sleeper> sleepers,
               std::chrono::nanoseconds& paused) const;
 

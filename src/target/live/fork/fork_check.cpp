@@ -54,7 +54,8 @@ ForkFacts ForkFacts::gather(pid_t task, const Target& target, const EventDescrip
 }
 
 std::optional<std::string> whyNotFork(const ForkFacts& facts) {
-  // A fork copies them during the pause. Before Linux 5.9 it can part the process from them.
+  // A fork copies pinned pages during the pause. Before Linux 5.9, it can instead leave the process
+  // with other pages than those that the device uses.
   if (facts.pinsMemory) return "some of its memory is pinned, for a device or for io_uring";
   if (facts.shadowStack) return "it has a shadow stack, which forbids the injected return";
   if (facts.userFaults)

@@ -26,7 +26,7 @@ struct ForkFacts {
   static ForkFacts ofThread(pid_t thread);
 };
 
-// The reason, as a clause.
+// Why the process must not be cloned, as a clause for a message. Nothing if it may be.
 std::optional<std::string> whyNotFork(const ForkFacts& facts);
 
 // Throws Error if whyNotFork has a reason. `target` has its regions' use.

@@ -4,8 +4,8 @@
 
 namespace memwalk {
 
-// Two scraps of the target's own code, from which a system call and the way back are put together.
-// So none of its code is changed.
+// Two short instruction sequences in the target's own code: one makes a system call, and one calls
+// sigreturn. With these, a call can be injected without changing any of the target's code.
 struct Gadgets {
   Address call;
   Address sigreturn;

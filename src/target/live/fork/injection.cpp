@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/page_size.hpp"
 #include "target/live/access.hpp"
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/region_use.hpp"
@@ -21,7 +22,8 @@ namespace {
 
 constexpr int kCloneStop = SIGTRAP | PTRACE_EVENT_CLONE << 8;
 
-// The kernel would see it leave the sequence, and not abort that as it must.
+// A thread in an rseq critical section cannot be used: the kernel would see it leave the section,
+// and would not abort the section as it must.
 bool isInRestartableSequence(const Thread& thread, const Memory& memory) {
   if (thread.syscall()) return false;
   __ptrace_rseq_configuration rseq{};
@@ -46,25 +48,28 @@ bool isBlank(Range range, const ProcessMemory& memory) {
 // that it has never reached, with room for a signal handler below.
 std::optional<Address> findRoomOnStack(const Thread& thread, const Target& target,
                                        const ProcessMemory& memory) {
-  const uint64_t needed = roundUp(thread.registers().vector.size() + kPageBytes, kPageBytes);
+  const uint64_t needed =
+      roundUp(thread.registers().vector.size() + hostPageBytes(), hostPageBytes());
   const Region* first = thread.id() == target.pid ? target.regionAt(target.initialStack) : nullptr;
   const Range stack = first != nullptr ? first->range : ownStackOf(thread, target, memory);
-  Range room = Range::sized(
-      first != nullptr ? stack.start : (stack.start + stack.size() / 2).alignedDown(kPageBytes),
-      needed);
+  Range room =
+      Range::sized(first != nullptr ? stack.start
+                                    : (stack.start + stack.size() / 2).alignedDown(hostPageBytes()),
+                   needed);
   const Region* region = target.regionAt(room.start);
   if (stack.size() < 96 * kKiB || region == nullptr || !region->writable ||
       !region->range.contains(room) || !isInheritedByFork(*region))
     return std::nullopt;
-  const bool isNearUse = Range{stack.start, room.end + kPageBytes}.contains(thread.stackPointer());
+  const bool isNearUse =
+      Range{stack.start, room.end + hostPageBytes()}.contains(thread.stackPointer());
   if (!isNearUse && isBlank(room, memory)) return room.end;
   // The first stack grows when it is read.
   std::array<std::byte, 1> probe{};
   const bool grows = first != nullptr &&
                      overlapping(target.regions, {stack.start - 2 * kMiB, stack.start}).empty() &&
                      File::open(procPath(thread.id(), "mem"))
-                             .readAt((stack.start - needed - kPageBytes).value, probe) == 1;
-  return grows ? std::optional(stack.start - kPageBytes) : std::nullopt;
+                             .readAt((stack.start - needed - hostPageBytes()).value, probe) == 1;
+  return grows ? std::optional(stack.start - hostPageBytes()) : std::nullopt;
 }
 
 }  // namespace
@@ -115,7 +120,7 @@ void Injection::setSignalMask(uint64_t mask) const {
 }
 
 std::optional<Injection::Result> Injection::call(const InjectedCall& wanted) {
-  // Only now are all its arguments known.
+  // Only now are all of the call's arguments known.
   if (whySeccompForbids(thread_, gadgets_, {&wanted, 1})) return std::nullopt;
   std::vector<std::byte> overwritten(frames_.bytes.size());
   require(memory_.readAt(frames_.start.value, overwritten) == overwritten.size());
@@ -126,14 +131,14 @@ std::optional<Injection::Result> Injection::call(const InjectedCall& wanted) {
 
   // Signals are blocked so that a child can run no handler. Only a thread that is already on its
   // way to sigreturn would unblock them without us.
-  const Thread poised = poisedToCall(thread_, gadgets_, frames_.resumeStack, wanted);
-  Thread returning = poised;
+  const Thread prepared = preparedToCall(thread_, gadgets_, frames_.resumeStack, wanted);
+  Thread returning = prepared;
   returning.setGeneralRegister(thread_.arch().registers.programCounter, gadgets_.sigreturn.value);
   returning.setGeneralRegister(thread_.arch().registers.stackPointer, frames_.resumeFrame.value);
   require(writeGeneralRegisters(returning));
   setSignalMask(signalMask_ |
-                ~(uint64_t{1} << (SIGSYS - 1)));  // forced while blocked, it would kill
-  require(writeGeneralRegisters(poised));
+                ~(uint64_t{1} << (SIGSYS - 1)));  // a forced SIGSYS kills if it is blocked
+  require(writeGeneralRegisters(prepared));
 
   const std::optional<Result> result = runToEndOfCall();
 
@@ -158,7 +163,8 @@ std::optional<Injection::Result> Injection::runToEndOfCall() {
     require(traceRequest(PTRACE_GETEVENTMSG, id, reinterpret_cast<uintptr_t>(&child)));
     process_->advance(id, PTRACE_SYSCALL);
   }
-  // Back to the kind of stop that it was in, from which the kernel restarts an interrupted call.
+  // Put the thread back in the kind of stop that it was in, from which the kernel restarts an
+  // interrupted call.
   require(traceRequest(PTRACE_INTERRUPT, id));
   process_->advance(id, PTRACE_CONT);
   const std::optional<Thread> after = readStoppedThread(id);

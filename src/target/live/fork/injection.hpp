@@ -8,8 +8,8 @@
 
 namespace memwalk {
 
-// Has one thread of a stopped process make a system call, and puts it back as it was. After every
-// single step, the thread would also put itself back if we died: see ReturnFrames.
+// Has one thread of a stopped process make a system call, and puts it back as it was. If memwalk
+// dies after any step, the thread restores itself: see ReturnFrames.
 class Injection {
  public:
   struct Result {
@@ -17,7 +17,7 @@ class Injection {
     pid_t child = 0;  // if the call made one: in our pid namespace, stopped, and traced by us
   };
 
-  // Nothing if no thread can be borrowed at this moment.
+  // Nothing if no thread is at a point where it can safely make a call.
   static std::optional<Injection> prepare(StoppedProcess& process, const Target& target,
                                           const Gadgets& gadgets);
 

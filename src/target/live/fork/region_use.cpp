@@ -32,9 +32,13 @@ bool correctUseFromClone(std::vector<Region>& regions, const std::vector<Region>
       return false;
     if (!region.isAnonymous()) continue;
     // The clone's own sharing does not count.
-    const uint64_t sharedOut = region.use ? region.use->resident - region.use->proportional : 0;
-    region.use = copy->use;
-    region.use->proportional = region.use->resident - std::min(region.use->resident, sharedOut);
+    const RegionUse before = region.use.value_or(RegionUse());
+    RegionUse& use = region.use.emplace(*copy->use);
+    use.proportional = use.resident - std::min(use.resident, before.resident - before.proportional);
+    RegionUse::Sharing& sharing =
+        use.sharing.emplace(before.sharing.value_or(RegionUse::Sharing()));
+    sharing.copyOnWrite = std::min(sharing.copyOnWrite, use.resident);
+    sharing.privateBytes = use.resident - sharing.copyOnWrite;
   }
   return true;
 }

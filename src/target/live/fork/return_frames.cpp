@@ -21,7 +21,8 @@ uint64_t xsaveBytesFor(uint64_t features) {
   return bytes;
 }
 
-// As ptrace gives it, with the marks without which sigreturn would load only the SSE part.
+// The vector state as ptrace gives it, plus the magic numbers without which sigreturn would load
+// only the SSE part.
 std::vector<std::byte> vectorStateForFrame(const Thread& thread) {
   constexpr uint64_t kSoftwareBytes = 464;  // struct _fpx_sw_bytes
   constexpr uint32_t kOpeningMagic = 0x46505853;
@@ -92,7 +93,7 @@ ReturnFrames ReturnFrames::build(Address top, const Thread& thread, uint64_t sig
   legacy.resize(arch.injection.legacyFloatBytes);
   const Address vectorState = push(legacy, 1);
 
-  const Thread exiting = poisedToCall(thread, gadgets, {}, InjectedCall::exit(arch));
+  const Thread exiting = preparedToCall(thread, gadgets, {}, InjectedCall::exit(arch));
   frames.exitStack = push(chainTo(exiting, ~uint64_t{0}, {}, gadgets), 16);
   frames.resumeStack =
       push(chainTo(withCallRepeated(thread), signalMask, vectorState, gadgets), 16);
@@ -100,12 +101,13 @@ ReturnFrames ReturnFrames::build(Address top, const Thread& thread, uint64_t sig
   return frames;
 }
 
-Thread poisedToCall(Thread thread, const Gadgets& gadgets, Address stack,
-                    const InjectedCall& call) {
+Thread preparedToCall(Thread thread, const Gadgets& gadgets, Address stack,
+                      const InjectedCall& call) {
   const Arch& arch = thread.arch();
   thread.setGeneralRegister(arch.registers.programCounter, gadgets.call.value);
   thread.setGeneralRegister(arch.registers.stackPointer, stack.value);
-  // It is in no call, so nothing is restarted. The number goes where the result will be.
+  // Mark the thread as in no call, so nothing is restarted. The number goes where the result will
+  // be.
   thread.setSyscall(-1, call.arguments, call.number);
   return thread;
 }

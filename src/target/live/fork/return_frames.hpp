@@ -8,8 +8,8 @@
 
 namespace memwalk {
 
-// What is written to a thread's stack before it is made to call the kernel, so that all
-// ends well with no further help from us. The call gadget returns to the sigreturn gadget, which
+// What is written to a thread's stack before it is made to call the kernel, so that the thread
+// restores itself even if memwalk dies. The call gadget returns to the sigreturn gadget, which
 // loads every register and the signal mask from a frame.
 struct ReturnFrames {
   Address start;
@@ -26,7 +26,8 @@ struct ReturnFrames {
                             Bytes legacyFloats, const Gadgets& gadgets);
 };
 
-// `thread`, as it must be to make a system call by way of the call gadget.
-Thread poisedToCall(Thread thread, const Gadgets& gadgets, Address stack, const InjectedCall& call);
+// Returns `thread` with the registers that make it run `call` through the call gadget.
+Thread preparedToCall(Thread thread, const Gadgets& gadgets, Address stack,
+                      const InjectedCall& call);
 
 }  // namespace memwalk

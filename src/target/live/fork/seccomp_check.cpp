@@ -1,13 +1,12 @@
 #include "target/live/fork/seccomp_check.hpp"
 
 #include "target/live/calls/sleeper.hpp"
-#include "target/live/capture.hpp"
 #include "target/live/fork/fork_check.hpp"
+#include "target/live/fork/single_stop.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/seccomp_filter.hpp"
 #include "target/live/stopped_process.hpp"
 #include "target/live/tracee_memory.hpp"
-#include "target/live/tracer_thread.hpp"
 
 namespace memwalk {
 namespace {
@@ -21,7 +20,8 @@ constexpr std::string_view kUnreadableFilter =
     "filter, "
     "memwalk needs CAP_SYS_ADMIN and must have no filter itself, as on the host of a container";
 
-// Only its filters can tell whether a stop harms a thread in poll or nanosleep, and few do.
+// A stop harms a thread in poll or nanosleep only if its filters forbid restart_syscall. Few do,
+// and they can be read only by stopping it.
 bool mayBeStoppedToReadFilters(pid_t thread, const Arch& arch) {
   const std::optional<Sleeper> sleeper = Sleeper::find(thread, arch);
   if (!sleeper) return true;
@@ -60,7 +60,8 @@ std::optional<std::string> whySeccompForbidsFork(const Thread& thread, const Gad
                  InjectedCall::reap(arch, thread.id()), InjectedCall::exit(arch)});
 }
 
-void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets) {
+void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets,
+                              std::chrono::nanoseconds& paused) {
   std::optional<std::string> reason;
   // Threads may have different filters, but seldom do.
   constexpr int kMostAsked = 4;
@@ -70,11 +71,7 @@ void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets) {
     if (!mayReadSeccompFilters()) refuseFork(outline.pid, std::string(kUnreadableFilter));
     if (isDead(taskState(id)) || !mayBeStoppedToReadFilters(id, *outline.arch)) continue;
     const std::vector<Sleeper> sleepers = findSleepers(outline.pid, *outline.arch);
-    runOnTracerThread(outline.pid, [&] {
-      std::chrono::nanoseconds paused{};
-      StoppedProcess process(outline.pid, PauseOptions::kUnbounded, paused);
-      process.guardTransfers(sleepers);
-      process.stopOne(id);
+    withOneThreadStopped(outline.pid, id, sleepers, paused, [&](StoppedProcess& process) {
       for (const Thread& thread : process.threads())
         reason = whySeccompForbidsFork(thread, gadgets);
     });

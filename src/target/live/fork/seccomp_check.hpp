@@ -14,6 +14,7 @@ std::optional<std::string> whySeccompForbidsFork(const Thread& thread, const Gad
 
 // Stops one thread for a moment if the process has a filter, so that a fork which must be refused
 // does not pause them all. Throws Error with the reason.
-void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets);
+void requireSeccompAllowsFork(const Target& outline, const Gadgets& gadgets,
+                              std::chrono::nanoseconds& paused);
 
 }  // namespace memwalk

@@ -10,8 +10,8 @@
 #include "target/core/core_file.hpp"
 #include "target/live/memory_budget.hpp"
 #include "target/live/proc_fs.hpp"
-#include "target/live/self/offspring.hpp"
-#include "target/live/self/twin.hpp"
+#include "target/live/self/copy_from_fork.hpp"
+#include "target/live/self/forked_child.hpp"
 #include "target/scratch_file.hpp"
 #include "target/snapshot/snapshot_writer.hpp"
 
@@ -27,8 +27,8 @@ File fileForCopy(const Target& target, const CopyOptions& options) {
 
 void helpParent(const Channel& channel, pid_t parent, const CopyOptions& options,
                 ConsistencyCheck& check) {
-  bool needsLeave = !File::open(procPath(parent, "mem"));
-  if (!channel.sendValue(needsLeave) || !channel.receiveValue(needsLeave)) return;
+  bool needsPermission = !File::open(procPath(parent, "mem"));
+  if (!channel.sendValue(needsPermission) || !channel.receiveValue(needsPermission)) return;
   try {
     const Target target =
         captureProcess(parent, options, {.longest = PauseOptions::kUnbounded}, check);
@@ -40,7 +40,7 @@ void helpParent(const Channel& channel, pid_t parent, const CopyOptions& options
   }
 }
 
-// The copy, or else why there is none. That is not on the heap, which may be copied next.
+// The copy, or else why there is none. The message is not on the heap, which may be copied next.
 struct HelperOutcome {
   File copy;
   std::array<std::byte, 512> message{};
@@ -53,12 +53,14 @@ struct HelperOutcome {
 
 HelperOutcome askHelper(const CopyOptions& options, ConsistencyCheck& check) {
   const pid_t self = getpid();
-  const Offspring helper(
+  const ForkedChild helper(
       [&](const Channel& channel) { helpParent(channel, self, options, check); });
-  // Yama's leave replaces any that the program has given, so it is given only if needed.
-  bool needsLeave = false;
-  if (helper.channel().receiveValue(needsLeave) && needsLeave) prctl(PR_SET_PTRACER, helper.pid());
-  helper.channel().sendValue(needsLeave);
+  // PR_SET_PTRACER replaces any tracer that the program itself has allowed, so it is called only if
+  // needed.
+  bool needsPermission = false;
+  if (helper.channel().receiveValue(needsPermission) && needsPermission)
+    prctl(PR_SET_PTRACER, helper.pid());
+  helper.channel().sendValue(needsPermission);
   HelperOutcome outcome;
   helper.channel().receive(outcome.message, &outcome.copy);
   return outcome;
@@ -79,17 +81,17 @@ Target openHelpersCopy(const File& copy, const CopyOptions& options) {
 }  // namespace
 
 Target captureSelf(const CopyOptions& options, ConsistencyCheck& check) {
-  constexpr int kMostTwins = 5;
+  constexpr int kMostForks = 5;
   static std::mutex oneTracerAtATime;
   const std::scoped_lock lock(oneTracerAtATime);
 
   const HelperOutcome outcome = askHelper(options, check);
   if (outcome.copy) return openHelpersCopy(outcome.copy, options);
   for (int number = 1;; ++number) {
-    Target target = copyTwin(options);
+    Target target = copyFromFork(options);
     target.missingThreads = fmt::format(
         "A helper could not attach ({}), and a fork lacks the other threads", outcome.reason());
-    if (check.accepts(target) || number == kMostTwins) return target;
+    if (check.accepts(target) || number == kMostForks) return target;
   }
 }
 

@@ -5,8 +5,8 @@
 namespace memwalk {
 
 // Copies this very process, before anything is allocated in it. A process cannot trace its own
-// threads, so a helper does that. If it may not, the copy is of a fork, and `missingThreads` says
-// why. Throws Error.
+// threads, so a forked helper does that. If the helper may not attach, a plain fork is copied
+// instead, and `missingThreads` says why. Throws Error.
 Target captureSelf(const CopyOptions& options, ConsistencyCheck& check);
 
 }  // namespace memwalk

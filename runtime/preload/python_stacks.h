@@ -1,0 +1,7 @@
+// Gives a number to each pair of a native stack and the lines of Python that led to it.
+#pragma once
+
+#include "preload/threads.h"
+
+// Returns `native` if the thread is running no Python, and 0 if the recording has stopped.
+uint32_t addPythonLines(Thread* thread, uint32_t native, int call);

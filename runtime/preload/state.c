@@ -1,0 +1,3 @@
+#include "preload/state.h"
+
+struct Recorder recorder;

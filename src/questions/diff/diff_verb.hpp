@@ -1,0 +1,9 @@
+#pragma once
+
+#include "verb/verb.hpp"
+
+namespace memwalk::cli {
+
+Verb diffVerb();
+
+}  // namespace memwalk::cli

@@ -1,0 +1,40 @@
+/**
+ * Amounts of memory against time, on one scale.
+ * @param {Model.Curve[]} curves
+ */
+function drawCurves(curves) {
+  const canvas = make("canvas", "");
+  const detail = readout();
+  Object.assign(canvas, { width: 2000, height: 500, ariaLabel: "Memory against time" });
+  canvas.setAttribute("role", "img");
+  const duration = Math.max(1, ...curves.flatMap((curve) => curve.nanoseconds));
+  const most = Math.max(1, ...curves.flatMap((curve) => curve.bytes));
+  const margin = 4;
+
+  drawInTheme((colourOf) => {
+    const context = canvas.getContext("2d");
+    if (!context) return;
+    context.clearRect(0, 0, canvas.width, canvas.height);
+    context.lineWidth = margin;
+    for (const { colour, nanoseconds, bytes } of curves) {
+      context.strokeStyle = colourOf(colour);
+      context.beginPath();
+      nanoseconds.forEach((time, i) => {
+        const y = margin + (canvas.height - 2 * margin) * (1 - bytes[i] / most);
+        context.lineTo((canvas.width * time) / duration, y);
+      });
+      context.stroke();
+    }
+  });
+  const seconds = (/** @type {number} */ time) => `${(time / 1e9).toFixed(2)} s`;
+  canvas.onmousemove = (event) => {
+    const time = (duration * event.offsetX) / canvas.clientWidth;
+    const amounts = curves.map(({ label, nanoseconds, bytes }) => {
+      const passed = nanoseconds.filter((each) => each <= time).length;
+      return `${label} ${formatBytes(bytes[passed - 1])}`;
+    });
+    detail.textContent = `${seconds(time)}: ${amounts.join(", ")}`;
+  };
+  detail.textContent = `${seconds(duration)} across, and ${formatBytes(most)} at the top`;
+  return make("div", "", canvas, drawLegend(curves), detail);
+}

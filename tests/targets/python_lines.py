@@ -1,0 +1,46 @@
+"""Allocates blocks of known sizes, and prints what Python itself says of each one's stack."""
+
+import json
+import os
+import sys
+import threading
+import traceback
+
+kept, stacks = [], {}
+
+
+def allocate(size):
+    kept.append((bytes(size), stacks.__setitem__(size, traceback.extract_stack())))
+
+
+def generate():
+    yield allocate(200_000)
+
+
+def größe(item):
+    allocate(300_000)
+    return item
+
+
+class Cart:
+    def __init__(self):
+        allocate(400_000)
+
+
+allocate(100_000)
+list(generate())
+sorted([1], key=größe)
+Cart()
+thread = threading.Thread(target=allocate, args=[500_000])
+thread.start()
+thread.join()
+# Each of these is freed before the next is compiled, which may then get its address.
+for number in range(6, 10):
+    exec(compile(f"allocate({number}00_000)", f"made{number}.py", "exec"))
+said = {
+    size: [[each.name, each.filename, each.lineno] for each in reversed(stack)]
+    for size, stack in stacks.items()
+}
+print(json.dumps(said))
+sys.stdout.flush()
+os._exit(0)
