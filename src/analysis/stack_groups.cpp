@@ -95,7 +95,7 @@ class StackGrouper {
   explicit StackGrouper(const Analysis& analysis)
       : analysis_(analysis), stacks_(*analysis.recorded()), totals_(stacks_.recording().totals()) {}
 
-  Grouping run() {
+  Grouping run() const {
     Grouping result{.mappings = groupMappings()};
     Tally unrecorded;
     Uses live = analysis_.isRecording() ? countRecords() : countBlocks(unrecorded);
@@ -106,9 +106,14 @@ class StackGrouper {
       unrecorded = fitInto(analysis_.heap().used(), result.groups);
     if (lesser.allocated) result.groups.push_back(lesser);
     if (unrecorded != Tally()) result.groups.push_back({unrecorded, restKey});
-    result.keyOf = [&analysis = analysis_, restKey, keys = std::move(keys_)](const Block& block) {
+    result.keyOf = [&analysis = analysis_, restKey,
+                    keys =
+                        std::unordered_map<uint32_t, std::string>()](const Block& block) mutable {
       const auto allocation = findOrigin(analysis, *block.span, block.range.start);
-      return allocation ? keys.at(allocation->stack) : restKey;
+      if (!allocation) return std::string(restKey);
+      const auto [key, isNew] = keys.try_emplace(allocation->stack);
+      if (isNew) key->second = keyOfRecordedStack(*analysis.recorded(), allocation->stack);
+      return key->second;
     };
     return result;
   }
@@ -147,7 +152,7 @@ class StackGrouper {
     return uses;
   }
 
-  std::vector<Group> groupMappings() {
+  std::vector<Group> groupMappings() const {
     Uses uses;
     for (const Recording::Record& record : stacks_.recording().mappings()) note(record, 1, uses);
     std::vector<Group> groups = describe(uses);
@@ -207,32 +212,34 @@ class StackGrouper {
   }
 
   // Two calls on one line are one group.
-  std::vector<Group> describe(const Uses& uses) {
-    std::map<std::string, Group> byKey;
-    for (const auto& [stack, use] : uses) {
-      std::vector<Frame> frames = stacks_.framesOf(stack);
-      const std::optional<std::string> call =
-          frames.empty() ? std::nullopt : frames.front().function;
-      if (!frames.empty()) frames.erase(frames.begin());
-      const std::string& key = keys_[stack] = keyOfStack(frames);
-      Group& group = byKey[key];
-      if (!group.stack) {
-        group.key = key;
-        group.call = call;
-        group.stack = std::move(frames);
-      }
-      addUse(group, measure(stack, use));
-    }
+  std::vector<Group> describe(const Uses& uses) const {
+    FramePool pool;
     std::vector<Group> groups;
-    groups.reserve(byKey.size());
-    for (auto& [key, group] : byKey) groups.push_back(std::move(group));
+    groups.reserve(uses.size() + 2);  // for the rows that sum the rest
+    for (const auto& [stack, use] : uses) {
+      const std::vector<Frame> frames = stacks_.framesOf(stack);
+      const std::span<const Frame> callers = std::span(frames).subspan(frames.empty() ? 0 : 1);
+      Group& group = groups.emplace_back(measure(stack, use));
+      group.key = keyOfStack(callers);
+      group.stack = pool.makeStack(callers);
+      if (!frames.empty()) group.call = frames.front().function;
+    }
+    std::ranges::sort(groups, {}, &Group::key);
+    size_t kept = 0;
+    for (Group& group : groups) {
+      if (kept != 0 && groups[kept - 1].key == group.key) {
+        addUse(groups[kept - 1], group);
+      } else {
+        std::swap(groups[kept++], group);
+      }
+    }
+    groups.resize(kept);
     return groups;
   }
 
   const Analysis& analysis_;
   const RecordedStacks& stacks_;
   std::map<uint32_t, Recording::Totals> totals_;
-  std::unordered_map<uint32_t, std::string> keys_;
 };
 
 // Nothing in it depends on where the modules were loaded.

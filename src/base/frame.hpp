@@ -21,6 +21,8 @@ struct Frame {
   std::optional<bool> inlined;  // set if the compiler merged it into the next frame
   std::optional<bool> cut;      // set on the last frame of a stack that could not be followed
 
+  bool operator==(const Frame&) const = default;
+
   static void jsonFields(auto& self, auto& field) {
     field("function", self.function);
     field("file", self.file);

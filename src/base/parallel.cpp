@@ -34,4 +34,11 @@ void parallelFor(size_t count, const std::function<void(size_t)>& task) {
   for (std::future<void>& helper : helpers) helper.get();
 }
 
+void parallelForParts(size_t count, const std::function<void(size_t first, size_t end)>& task) {
+  constexpr size_t kPartItems = size_t{128} * 1024;
+  parallelFor((count + kPartItems - 1) / kPartItems, [&](size_t part) {
+    task(part * kPartItems, std::min(count, (part + 1) * kPartItems));
+  });
+}
+
 }  // namespace memwalk

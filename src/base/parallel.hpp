@@ -13,4 +13,7 @@ size_t workerCount();
 // thread can be started, the calling thread runs them all. Rethrows what a task threw.
 void parallelFor(size_t count, const std::function<void(size_t)>& task);
 
+// The same for items that are too small to be a task each. `task` gets them a part at a time.
+void parallelForParts(size_t count, const std::function<void(size_t first, size_t end)>& task);
+
 }  // namespace memwalk

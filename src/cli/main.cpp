@@ -14,6 +14,10 @@
 namespace memwalk::cli {
 namespace {
 
+void complainOfBug(const std::exception& error) {
+  complain(fmt::format("internal error: {}. Please report it.", error.what()));
+}
+
 void onMappedFileLost(int /*signal*/) {
   constexpr std::string_view kMessage =
       "memwalk: a file was cut short, or its disk failed, while it was being read. Try again.\n";
@@ -21,7 +25,22 @@ void onMappedFileLost(int /*signal*/) {
   _exit(kNoAnswer);
 }
 
+// A destructor or a library's callback cannot pass an exception on, and some of those allocate.
+// Nothing needs cleaning up: the kernel releases the target, and an unfinished file has no name.
+[[noreturn]] void onTerminate() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    complainOfMemory();
+    _exit(kNoAnswer);
+  } catch (const std::exception& error) {
+    complainOfBug(error);
+  }
+  std::abort();
+}
+
 void prepareProcess() {
+  std::set_terminate(onTerminate);
   std::ios::sync_with_stdio(false);
   // Each further arena would take 64 MiB of a `ulimit -v` that may be tight.
   mallopt(M_ARENA_MAX, 1);
@@ -49,9 +68,9 @@ int main(int argc, char** argv) {
   } catch (const Error& error) {
     complain(error.what());
   } catch (const std::bad_alloc&) {
-    complain("out of memory. Raise memwalk's own limits (ulimit -v, ulimit -d).");
+    complainOfMemory();
   } catch (const std::exception& error) {
-    complain(fmt::format("internal error: {}. Please report it.", error.what()));
+    complainOfBug(error);
   }
   return kNoAnswer;
 }

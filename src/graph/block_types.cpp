@@ -61,17 +61,13 @@ class Typing {
     template <class Visit>
     void forEachBlock(Visit visit) const {
       if (!typing.options_.only) return typing.index_.forEach(first, end, visit);
-      BlockIndex::Cursor cursor(typing.index_);
-      forEachNumber([&](BlockNumber number) { visit(cursor.seek(number)); });
+      typing.index_.forEach(typing.options_.only->subspan(first, end - first), visit);
     }
   };
 
   void inParallel(const std::function<void(const Share&)>& work) const {
-    constexpr uint64_t kShare = 128 * kKiB;
-    const uint64_t count = options_.only ? options_.only->size() : index_.size();
-    parallelFor((count + kShare - 1) / kShare, [&](size_t share) {
-      work({*this, share * kShare, std::min(count, (share + 1) * kShare)});
-    });
+    parallelForParts(options_.only ? options_.only->size() : index_.size(),
+                     [&](size_t first, size_t end) { work({*this, first, end}); });
   }
 
   void nameRoots(const Roots& roots) {
@@ -269,6 +265,13 @@ BlockTypes::BlockTypes(const Image& image, const BlockIndex& index, const Roots&
   }
   Progress::begin("telling types");
   types_ = Typing(image, index, models, table, options, numbers_).run(roots);
+  if (types_.size() > UINT16_MAX || options.only) return;
+  narrowNumbers_ = ZeroedArray<uint16_t>(index.size());
+  parallelForParts(index.size(), [&](size_t first, size_t end) {
+    for (size_t block = first; block < end; ++block)
+      narrowNumbers_[block] = static_cast<uint16_t>(numbers_[block]);
+  });
+  numbers_ = ZeroedArray<TypeNumber>();
 }
 
 }  // namespace memwalk

@@ -21,14 +21,19 @@ class BlockTypes {
   BlockTypes(const Image& image, const BlockIndex& index, const Roots& roots,
              const ObjectModels& models, TypeTable& table, const TypingOptions& options = {});
 
-  TypeNumber numberOf(BlockNumber block) const { return numbers_[block]; }
-  const Type& of(BlockNumber block) const { return types_[numbers_[block]]; }
-  void prefetch(BlockNumber block) const { prefetchLine(&numbers_[block]); }
+  TypeNumber numberOf(BlockNumber block) const {
+    return isNarrow() ? narrowNumbers_[block] : numbers_[block];
+  }
+  const Type& of(BlockNumber block) const { return types_[numberOf(block)]; }
   // By number. Some may have no block.
   std::span<const Type> types() const { return types_; }
 
  private:
+  bool isNarrow() const { return narrowNumbers_.size() != 0; }
+
+  // Few programs have 65,536 types, so the second usually takes the place of the first.
   ZeroedArray<TypeNumber> numbers_;
+  ZeroedArray<uint16_t> narrowNumbers_;
   std::vector<Type> types_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "base/parallel.hpp"
+
 namespace memwalk {
 namespace {
 
@@ -49,8 +51,10 @@ HolderSearch::HolderSearch(BlockEdges& edges, std::vector<NamedRoot>& roots,
       blocks_(edges.blocks()),
       states_(blocks_ + roots.size()),
       paths_(types.types(), labels, wordBytes) {
-  for (Node block = 0; block < blocks_; ++block)
-    states_[block] = stateOf(types.numberOf(block), Hold::TypedGlobal, false);
+  parallelForParts(blocks_, [&](size_t first, size_t end) {
+    for (size_t block = first; block < end; ++block)
+      states_[block] = stateOf(types.numberOf(block), Hold::TypedGlobal, false);
+  });
   for (const Leak& leak : leaks)
     states_[leak.block] = stateOf(types.numberOf(leak.block), holdOfKind(leak.kind), false);
   for (Node root = blocks_; root < states_.size(); ++root)

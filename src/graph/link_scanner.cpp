@@ -13,29 +13,9 @@ void LinkScanner::scan(Range range, uint64_t source) {
   attribute(source);
 }
 
-// The filter keeps the order of the words, so one more pass over their pieces finds them all.
-void LinkScanner::findOffsets(std::span<const Address> words, size_t lastPiece) {
-  offsets_.assign(words.size(), Link::kUnknownOffset);
-  const auto offsetOf = [](const std::byte* place, const std::byte* start) {
-    return static_cast<uint32_t>(std::min<uint64_t>(place - start, Link::kUnknownOffset));
-  };
-  size_t position = 0;
-  for (size_t piece = 0; piece < scanner_.batch().size(); ++piece) {
-    const size_t end = scanner_.pieceEnds()[piece];
-    const Bytes bytes = scanner_.batch()[piece];
-    const std::byte* const start = sources_[lastPiece - piece].start;
-    for (; scanner_.decoder().isNeeded() && position < end; ++position) {
-      const std::byte* const place = scanner_.decoder().places()[position];
-      if (start != nullptr && place != nullptr) offsets_[position] = offsetOf(place, start);
-    }
-    for (size_t at = 0; start != nullptr && position < end && at + wordBytes_ <= bytes.size();
-         at += wordBytes_) {
-      offsets_[position] = offsetOf(&bytes[at], start);
-      position += loadWord(&bytes[at], wordBytes_) == words[position].value ? 1 : 0;
-    }
-    if (position < end) offsets_[position] = Link::kUnknownOffset;
-    position = end;
-  }
+uint32_t LinkScanner::offsetOf(const std::byte* place, const Source& source) {
+  if (place == nullptr || source.start == nullptr) return Link::kUnknownOffset;
+  return static_cast<uint32_t>(std::min<uint64_t>(place - source.start, Link::kUnknownOffset));
 }
 
 // Pieces were taken from `lastPiece` down.
@@ -43,7 +23,7 @@ void LinkScanner::locate(std::span<const Address> words, size_t lastPiece) {
   // A loop over each piece's words would mispredict its end.
   piecesEnded_.assign(words.size() + 1, 0);
   for (const size_t end : scanner_.pieceEnds()) ++piecesEnded_[end];
-  if (options_.withOffsets) findOffsets(words, lastPiece);
+  const std::span<const std::byte* const> places = scanner_.places();
 
   const uint32_t depths = spans_.depths();
   links_.resize(std::max(links_.size(), linkCount_ + words.size() * depths));
@@ -60,7 +40,7 @@ void LinkScanner::locate(std::span<const Address> words, size_t lastPiece) {
       span->blocks.prefetchCell(word);
       *next++ = {sources_[piece].number,
                  {word, span, 0},
-                 options_.withOffsets ? offsets_[position] : Link::kUnknownOffset};
+                 options_.withOffsets ? offsetOf(places[position], sources_[piece]) : Link::kUnknownOffset};
     }
   }
   linkCount_ = next - links_.data();

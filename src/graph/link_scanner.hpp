@@ -57,7 +57,9 @@ class LinkScanner {
         spans_(index.table()),
         scanner_(image, index),
         sink_(std::move(sink)),
-        options_(options) {}
+        options_(options) {
+ if (options.withOffsets) scanner_.keepPlaces();
+ }
 
   void scan(const Block& block) {
     scanner_.push(block);
@@ -87,7 +89,7 @@ class LinkScanner {
   }
   void scanPending();
   void locate(std::span<const Address> words, size_t lastPiece);
-  void findOffsets(std::span<const Address> words, size_t lastPiece);
+  static uint32_t offsetOf(const std::byte* place, const Source& source);
   void handOver();
 
   unsigned wordBytes_;
@@ -97,7 +99,6 @@ class LinkScanner {
   Options options_;
   std::vector<Source> sources_;        // of the pieces that are pending
   std::vector<uint16_t> piecesEnded_;  // before each word
-  std::vector<uint32_t> offsets_;      // of each word
   std::vector<Link> links_;
   size_t linkCount_ = 0;
 };

@@ -52,13 +52,10 @@ void PointerDecoder::add(Address word, const std::byte* place) {
 void PointerDecoder::addPlain(Bytes piece) {
   plain_.resize(std::max(plain_.size(), piece.size() / wordBytes_ + kFilterOverrun));
   size_t count = 0;
-  filter_({&piece, 1}, bounds_, plain_.data(), &count);
-  for (size_t next = 0, at = 0; next < count; ++next, at += wordBytes_) {
-    while (at + wordBytes_ <= piece.size() &&
-           loadWord(&piece[at], wordBytes_) != plain_[next].value)
-      at += wordBytes_;
-    add(plain_[next], at + wordBytes_ <= piece.size() ? &piece[at] : nullptr);
-  }
+  plainPlaces_.resize(plain_.size());
+  filter_({&piece, 1}, bounds_, {plain_.data(), &count, plainPlaces_.data()});
+  for (size_t position = 0; position < count; ++position)
+    add(plain_[position], plainPlaces_[position]);
 }
 
 void PointerDecoder::addDecoded(Bytes piece, const PointerEncoding& encoding) {

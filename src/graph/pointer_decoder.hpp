@@ -49,6 +49,7 @@ class PointerDecoder {
   const Stretch* recent_ = nullptr;
   std::vector<PointerEncoding> everywhere_;
   std::vector<Address> plain_;
+  std::vector<const std::byte*> plainPlaces_;
   std::vector<Address> words_;
   std::vector<const std::byte*> places_;
 };

@@ -9,6 +9,7 @@
 #include "graph/link_scanner.hpp"
 #include "graph/quick_marker.hpp"
 #include "graph/regular_offsets.hpp"
+#include "graph/subgraph.hpp"
 #include "graph/text_remnants.hpp"
 #include "graph/unseen_holders.hpp"
 #include "graph/work_pool.hpp"
@@ -110,16 +111,6 @@ template <Mark Given>
   }
 }
 
-MEMWALK_HOT void spreadIndirect(std::span<Pointer> pointers, Marks& marks, Scanner& scanner,
-                                BlockNumber leader) {
-  for (const Pointer& pointer : marks.keepUndecided(pointers)) {
-    const Mark mark = marks.get(pointer.block);
-    if (mark == Mark::Indirect || pointer.block == leader || !pointer.isInBlock()) continue;
-    marks.set(pointer.block, Mark::Indirect);
-    if (mark != Mark::Leader) scanner.pushBlockOf(pointer);  // a leader has been scanned
-  }
-}
-
 LeakKind kindOf(Mark mark) {
   switch (mark) {
     case Mark::Leader: return LeakKind::Definite;
@@ -193,14 +184,24 @@ class LeakScan {
   // As Valgrind does it: in address order, each claims all that it leads to, earlier leaders too.
   // So a lost cycle has exactly one leader.
   void groupLost() {
-    BlockIndex::Cursor cursor(index_);
+    std::vector<BlockNumber> blocks;
+    std::vector<Mark> marks;
     marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
-      if (mark != Mark::Unreached) return;
-      marks_.set(block, Mark::Leader);
-      scanner_.push(cursor.seek(block));
-      while (!scanner_.pending().empty())
-        spreadIndirect(withoutStale(scanner_.scanBatch()), marks_, scanner_, block);
+      if (mark != Mark::Unreached && mark != Mark::Leader) return;
+      blocks.push_back(block);
+      marks.push_back(mark);
     });
+    Subgraph lost(index_, rule_, blocks);
+    for (Subgraph::Member leader = 0; leader < blocks.size(); ++leader) {
+      if (marks[leader] != Mark::Unreached) continue;
+      marks[leader] = Mark::Leader;
+      lost.follow(leader, [&](Subgraph::Member member) {
+        // An earlier leader has claimed all that it leads to.
+        return member != leader && std::exchange(marks[member], Mark::Indirect) == Mark::Unreached;
+      });
+    }
+    for (size_t member = 0; member < blocks.size(); ++member)
+      marks_.set(blocks[member], marks[member]);
   }
 
   // The possibly lost are searched again, with each group's own offset as good as a start.
@@ -236,7 +237,10 @@ class LeakScan {
   }
 
   std::vector<Leak> leaks() {
+    size_t count = 0;
+    marks_.forEachUnkept([&](BlockNumber /*block*/, Mark /*mark*/) { ++count; });
     std::vector<Leak> found;
+    found.reserve(count);
     marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
       const bool mayBeHeldUnseen = std::ranges::binary_search(heldUnseen_, block);
       const bool isHead = mark == Mark::Leader || mayBeHeldUnseen ||

@@ -80,7 +80,11 @@ class Scanner {
   // Where the words of each piece ended, in the order that filterBatch took them.
   std::span<const size_t> pieceEnds() const { return std::span(ends_).first(taken_); }
   std::span<const Bytes> batch() const { return std::span(batch_).first(taken_); }
-  const PointerDecoder& decoder() const { return decoder_; }
+  // After keepPlaces(): where each word of filterBatch lies. Null if that is not known.
+  void keepPlaces() { places_.resize(words_.size()); }
+  std::span<const std::byte* const> places() const {
+    return decoder_.isNeeded() ? decoder_.places() : places_;
+  }
 
  private:
   static constexpr size_t kBatchPieces = 512;
@@ -107,6 +111,7 @@ class Scanner {
   std::vector<size_t> ends_;
   size_t taken_ = 0;
   std::vector<Address> words_;
+  std::vector<const std::byte*> places_;
   std::vector<Pointer> pointers_;
 };
 

@@ -30,18 +30,19 @@ constexpr size_t kLineBytes = 64;
 }
 
 template <class Word>
-void filterPlainly(std::span<const Bytes> pieces, Range bounds, Address* out, size_t* ends) {
+void filterPlainly(std::span<const Bytes> pieces, Range bounds, FilterOutput out) {
   size_t count = 0;
   for (size_t position = 0; position < pieces.size(); ++position) {
     prefetchAhead(pieces, position);
     const Bytes piece = pieces[position];
     for (size_t offset = 0; offset + sizeof(Word) <= piece.size(); offset += sizeof(Word)) {
       const Address word{load<Word>(&piece[offset])};
-      out[count] = word;
+      out.words[count] = word;
+      if (out.places != nullptr) out.places[count] = &piece[offset];
       const Address plain{word.value & (word.isAligned(8) ? kAddressBits : ~uint64_t{0})};
       count += plain - bounds.start < bounds.size() ? 1 : 0;
     }
-    ends[position] = count;
+    out.ends[position] = count;
   }
 }
 
@@ -51,9 +52,10 @@ void filterPlainly(std::span<const Bytes> pieces, Range bounds, Address* out, si
 // The words that are masked off read as zero, which is in no heap. Their cache line is waited for
 // all the same, so the loads keep to the piece's own lines. (AVX2 is slower than plain.)
 [[gnu::target("avx512f,bmi2,popcnt")]] void filterAvx512(std::span<const Bytes> pieces,
-                                                         Range bounds, Address* out, size_t* ends) {
+                                                         Range bounds, FilterOutput out) {
   const __m512i start = _mm512_set1_epi64(static_cast<int64_t>(bounds.start.value));
   const __m512i size = _mm512_set1_epi64(static_cast<int64_t>(bounds.size()));
+  const __m512i offsets = _mm512_setr_epi64(0, 8, 16, 24, 32, 40, 48, 56);
   const __m512i lowBits = _mm512_set1_epi64(7);
   const __m512i addressBits = _mm512_set1_epi64(static_cast<int64_t>(kAddressBits));
   size_t count = 0;
@@ -70,13 +72,18 @@ void filterPlainly(std::span<const Bytes> pieces, Range bounds, Address* out, si
         const __m512i plain = _mm512_mask_and_epi64(words, _mm512_testn_epi64_mask(words, lowBits),
                                                     words, addressBits);
         const __mmask8 choice = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(plain, start), size);
-        _mm512_storeu_si512(out + count, _mm512_maskz_compress_epi64(choice, words));
+        _mm512_storeu_si512(out.words + count, _mm512_maskz_compress_epi64(choice, words));
+        if (out.places != nullptr) {
+          const __m512i places =
+              _mm512_add_epi64(_mm512_set1_epi64(reinterpret_cast<intptr_t>(line)), offsets);
+          _mm512_storeu_si512(out.places + count, _mm512_maskz_compress_epi64(choice, places));
+        }
         count += std::popcount(choice);
         present >>= 8;
       }
       data += 2 * kLineBytes;
     }
-    ends[position] = count;
+    out.ends[position] = count;
   }
 }
 
@@ -88,7 +95,6 @@ std::vector<WordFilter> wordFilters(unsigned wordBytes) {
   if (wordBytes == 4) return {filterPlainly<uint32_t>};
   std::vector<WordFilter> filters = {filterPlainly<uint64_t>};
 #if defined(__x86_64__)
-
   if (__builtin_cpu_supports("avx512f")) filters.push_back(filterAvx512);
 #endif
   return filters;

@@ -17,11 +17,16 @@ constexpr Address withoutTag(Address word) { return {word.value & kAddressBits};
 // Room past the last result that a filter may scribble on.
 inline constexpr size_t kFilterOverrun = 16;
 
-// Copies to `out` those words of `pieces` that are in `bounds`, or are aligned and would be without
-// their tag, and to `ends` how many there are after each piece. Most words are not, and which are
-// is unpredictable, so this is where vector instructions pay.
-using WordFilter = void (*)(std::span<const Bytes> pieces, Range bounds, Address* out,
-                            size_t* ends);
+// Where a filter puts what it finds.
+struct FilterOutput {
+  Address* words;
+  size_t* ends;                        // how many there are after each piece
+  const std::byte** places = nullptr;  // where each word lies, if that is wanted
+};
+
+// Finds those words of `pieces` that are in `bounds`, or are aligned and would be without their
+// tag. Most words are not, and which are is unpredictable, so this is where vector instructions pay.
+using WordFilter = void (*)(std::span<const Bytes> pieces, Range bounds, FilterOutput out);
 
 // Those that this processor can run, the fastest last.
 std::vector<WordFilter> wordFilters(unsigned wordBytes);

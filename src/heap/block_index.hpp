@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -145,6 +146,27 @@ class BlockIndex {
       });
       first = number;
     }
+  }
+
+  // Calls `visit` with the block of each of `items`, whose numbers are ascending.
+  template <class Item, class NumberOf, class Visit>
+  void forEach(std::span<const Item> items, NumberOf numberOf, Visit visit) const {
+    constexpr size_t kLongRun = 64;
+    const auto number = [&](size_t position) { return std::invoke(numberOf, items[position]); };
+    Cursor cursor(*this);
+    for (size_t first = 0, end = 1; first < items.size(); first = end++) {
+      while (end < items.size() && number(end) == number(end - 1) + 1) ++end;
+      if (end - first >= kLongRun) {
+        forEach(number(first), number(end - 1) + 1, std::ref(visit));
+      } else {
+        for (size_t position = first; position < end; ++position)
+          visit(cursor.seek(number(position)));
+      }
+    }
+  }
+  template <class Visit>
+  void forEach(std::span<const BlockNumber> numbers, Visit visit) const {
+    forEach(numbers, std::identity(), visit);
   }
 
   // Turns numbers into blocks. They must not decrease; a whole pass then takes linear time.

@@ -22,23 +22,33 @@
 //
 // The writer, the reader, the schema and the page's types each call it with their own `field`. It
 // is a template, so including the struct costs nothing. An enum is written by name: see
-// enum_names.hpp.
+// enum_names.hpp. A class that is stored in a more compact form than its JSON, as Stack is, has a
+// type JsonForm, a member jsonForm(), and a constructor from that type.
 namespace memwalk::json {
 
 // One value of a document that is being written.
 class Sink {
  public:
+  // A list of the top level, which may be too long for a document in memory. The writer makes and
+  // writes its rows one at a time.
+  struct LongList {
+    std::string_view name;
+    size_t rows = 0;
+    std::function<void(size_t row, Sink)> encodeRow;
+    const BlockStream* blocks = nullptr;  // in place of the rows
+  };
+
   // What holds for the whole document.
   struct Context {
     size_t top = SIZE_MAX;
-    // Blocks are too many for a document, so the writer adds them last, under this name.
-    const BlockStream* blocks = nullptr;
-    const char* nameOfBlocks = nullptr;
+    const nlohmann::ordered_json* root = nullptr;  // if set, its lists go to `longLists`
+    std::vector<LongList> longLists;
   };
 
   Sink(nlohmann::ordered_json& node, Context& context) : node_(&node), context_(&context) {}
 
   Context& context() const { return *context_; }
+  bool takesLongLists() const { return node_ == context_->root; }
 
   void set(bool value) const;
   void set(uint64_t value) const;
@@ -111,6 +121,10 @@ template <class Value>
 concept Optional = std::is_same_v<Value, std::optional<typename Value::value_type>>;
 template <class Value>
 concept List = std::is_same_v<Value, std::vector<typename Value::value_type>>;
+template <class Value>
+concept Compact = requires {
+  typename Value::JsonForm;
+};
 
 struct Rule {
   bool isLeftOutIfUnset = false;
@@ -162,12 +176,24 @@ void encodeMember(const char* name, const Value& value, detail::Rule rule, Sink 
   if constexpr (detail::Optional<Value>) {
     if (rule.isLeftOutIfUnset && !value) return;
   }
-  encode(value, object.addMember(name), rule.isCutByTop ? object.context().top : SIZE_MAX);
+  const size_t mostRows = rule.isCutByTop ? object.context().top : SIZE_MAX;
+  const Sink member = object.addMember(name);
+  if constexpr (detail::List<Value>) {
+    if (rule.isCutByTop && object.takesLongLists()) {
+      object.context().longLists.push_back(
+          {name, std::min(value.size(), mostRows),
+           [&value](size_t row, Sink sink) { encode(value[row], sink); }});
+      return;
+    }
+  }
+  encode(value, member, mostRows);
 }
 
 inline void encodeMember(const char* name, const BlockStream& blocks, detail::Rule /*rule*/,
                          Sink object) {
-  if (blocks) object.context() = {object.context().top, &blocks, name};
+  if (!blocks || !object.takesLongLists()) return;
+  object.addMember(name);
+  object.context().longLists.push_back({.name = name, .blocks = &blocks});
 }
 
 template <class Value>
@@ -183,6 +209,8 @@ void encode(const Value& value, Sink sink, size_t mostRows) {
     detail::forEachField(value, [&](const char* name, const auto& member, detail::Rule rule) {
       encodeMember(name, member, rule, sink);
     });
+  } else if constexpr (detail::Compact<Value>) {
+    encode(value.jsonForm(), sink);
   } else if constexpr (std::is_enum_v<Value>) {
     sink.set(namesOf(value).at(static_cast<size_t>(value)));
   } else {
@@ -203,6 +231,10 @@ void decode(Source source, Value& value) {
     detail::forEachField(value, [&](const char* name, auto& member, detail::Rule /*rule*/) {
       if (const std::optional<Source> found = source.member(name)) decode(*found, member);
     });
+  } else if constexpr (detail::Compact<Value>) {
+    typename Value::JsonForm form;
+    decode(source, form);
+    value = Value(std::move(form));
   } else if constexpr (std::is_enum_v<Value>) {
     value = static_cast<Value>(source.positionAmong(namesOf(value)));
   } else {
@@ -223,6 +255,8 @@ Shape shapeOf() {
           shape.members.push_back({name, shapeOf<Member>, rule.isLeftOutIfUnset});
         });
     return shape;
+  } else if constexpr (detail::Compact<Value>) {
+    return shapeOf<typename Value::JsonForm>();
   } else if constexpr (std::is_enum_v<Value>) {
     const auto names = namesOf(Value());
     return {.kind = Kind::String, .names = {names.begin(), names.end()}};

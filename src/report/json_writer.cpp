@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <ostream>
+#include <utility>
 
 #include "base/text.hpp"
 #include "report/json.hpp"
@@ -16,7 +17,27 @@ using OrderedJson = nlohmann::ordered_json;
 // All but ASCII is escaped, so that no name from the target acts on a terminal.
 std::string dump(const OrderedJson& value) { return value.dump(2, ' ', true); }
 
-void writeBlocks(const char* memberName, const BlockStream& blocks, size_t top, std::ostream& out) {
+// For a value that is `depth` levels inside the document.
+void writeIndented(const OrderedJson& value, size_t depth, std::ostream& out) {
+  const std::string text = dump(value);
+  const std::string lineBreak = '\n' + std::string(2 * depth, ' ');
+  std::string_view rest = text;
+  for (out << takeUntil(rest, '\n'); !rest.empty();) out << lineBreak << takeUntil(rest, '\n');
+}
+
+void writeRows(const json::Sink::LongList& list, size_t top, std::ostream& out) {
+  out << '[';
+  for (size_t position = 0; position < list.rows && out; ++position) {
+    OrderedJson row;
+    json::Sink::Context context{top};
+    list.encodeRow(position, {row, context});
+    out << (position == 0 ? "\n    " : ",\n    ");
+    writeIndented(row, 2, out);
+  }
+  out << (list.rows == 0 ? "]" : "\n  ]");
+}
+
+void writeBlocks(const BlockStream& blocks, size_t top, std::ostream& out) {
   std::map<std::string_view, std::string> names;
   const auto quoted = [&](std::string_view name) -> const std::string& {
     std::string& known = names[name];
@@ -26,7 +47,7 @@ void writeBlocks(const char* memberName, const BlockStream& blocks, size_t top, 
   const std::string none = "null";
   fmt::memory_buffer line;
   size_t count = 0;
-  out << ",\n  \"" << memberName << "\": [";
+  out << '[';
   blocks([&](const BlockRow& row) {
     if (count == top) return false;
     line.clear();
@@ -82,19 +103,26 @@ std::string oneLine(const std::function<void(Sink)>& fill) {
 }  // namespace json
 
 void writeJson(const Report& report, const Presentation& presentation, std::ostream& out) {
-  json::Sink::Context context{presentation.mostRows()};
   OrderedJson object = {{"schema", kJsonSchema}, {"command", report.type().command}};
+  json::Sink::Context context{presentation.mostRows(), presentation.oneLine ? nullptr : &object};
   report.type().encode(report, {object, context});
   if (presentation.oneLine) {
     out << object.dump(-1, ' ', true) << '\n';
     return;
   }
-  constexpr std::string_view kClosing = "\n}";
-  const std::string text = dump(object);
-  out << std::string_view(text).substr(0, text.size() - kClosing.size());
-  if (context.blocks != nullptr)
-    writeBlocks(context.nameOfBlocks, *context.blocks, context.top, out);
-  out << kClosing << '\n';
+  const char* separator = "{";
+  for (const auto& [name, value] : object.get_ref<const OrderedJson::object_t&>()) {
+    out << std::exchange(separator, ",") << "\n  \"" << name << "\": ";
+    const auto list = std::ranges::find(context.longLists, name, &json::Sink::LongList::name);
+    if (list == context.longLists.end()) {
+      writeIndented(value, 1, out);
+    } else if (list->blocks != nullptr) {
+      writeBlocks(*list->blocks, context.top, out);
+    } else {
+      writeRows(*list, context.top, out);
+    }
+  }
+  out << "\n}\n";
 }
 
 }  // namespace memwalk

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/address.hpp"
-#include "base/frame.hpp"
+#include "base/stack.hpp"
 #include "base/tally.hpp"
 #include "report/enum_names.hpp"
 
@@ -22,8 +22,8 @@ struct Group : Tally {
   std::optional<std::string> contents;  // of the example, if they were asked for
 
   // These are of a group by stack.
-  std::optional<std::string> call;          // the entry point that `stack` called
-  std::optional<std::vector<Frame>> stack;  // innermost first
+  std::optional<std::string> call;  // the entry point that `stack` called
+  std::optional<Stack> stack;
   std::optional<uint64_t> requested;
   std::optional<Tally> allocated;  // ever, as requested
   std::optional<uint64_t> peak;    // the requested bytes that were live at the heap's peak

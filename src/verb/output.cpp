@@ -231,4 +231,8 @@ void complain(std::string_view message) {
   std::cerr << "memwalk: " + shortened(printable(message), kLongestMessage) + "\n";
 }
 
+void complainOfMemory() {
+  std::cerr << "memwalk: out of memory. Raise memwalk's own limits (ulimit -v, ulimit -d).\n";
+}
+
 }  // namespace memwalk::cli

@@ -61,5 +61,7 @@ std::string withPid(std::string path, uint64_t pid);
 
 // Writes "memwalk: " and `message` as one line of stderr.
 void complain(std::string_view message);
+// Says that memwalk has run out of memory, and allocates none to do so.
+void complainOfMemory();
 
 }  // namespace memwalk::cli

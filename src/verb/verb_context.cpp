@@ -167,6 +167,9 @@ int VerbContext::exitStatusOf(const std::function<int()>& steps, int statusOfErr
   } catch (const Error& error) {
     if (!commandStatus_) throw;
     complain(error.what());
+  } catch (const std::bad_alloc&) {
+    if (!commandStatus_) throw;
+    complainOfMemory();
   }
   return commandStatus_.value_or(0) != 0 ? *commandStatus_ : ours;
 }

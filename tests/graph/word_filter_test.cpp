@@ -13,6 +13,7 @@ RC_GTEST_PROP(WordFilter, EveryKindKeepsTheWordsInBounds,
   std::vector<Bytes> pieces;
   std::vector<Address> expected;
   std::vector<size_t> expectedEnds;
+  std::vector<const std::byte*> expectedPlaces;
   size_t total = 0;
   for (const auto& piece : values) {
     if (piece.empty()) continue;
@@ -22,16 +23,19 @@ RC_GTEST_PROP(WordFilter, EveryKindKeepsTheWordsInBounds,
       const bool passes = bounds.contains(Address{word}) && (word % 3 == 0 || word % 8 == 0);
       word |= word % 3 << 55;  // a tag
       if (passes) expected.push_back({word});
+      if (passes) expectedPlaces.push_back(reinterpret_cast<const std::byte*>(&word));
     }
     expectedEnds.push_back(expected.size());
   }
   for (const WordFilter filter : wordFilters(8)) {
     std::vector<Address> found(total + kFilterOverrun);
     std::vector<size_t> ends(pieces.size());
-    filter(pieces, bounds, found.data(), ends.data());
+    std::vector<const std::byte*> places(found.size());
+    filter(pieces, bounds, {found.data(), ends.data(), places.data()});
     RC_ASSERT(ends == expectedEnds);
     found.resize(expected.size());
     RC_ASSERT(found == expected);
+    RC_ASSERT(std::equal(expectedPlaces.begin(), expectedPlaces.end(), places.begin()));
   }
 }
 

@@ -85,7 +85,7 @@ class LeakStacks : public testing::Test {
 TEST_F(LeakStacks, GroupByStackWithTheAllocatorTrimmed) {
   const LeaksReport report = check();
   ASSERT_EQ(report.groups.size(), 3);
-  EXPECT_EQ(report.groups[0].stack.at(0).function, "parse()");
+  EXPECT_EQ(report.groups[0].stack.frames().at(0).function, "parse()");
   EXPECT_EQ(report.groups[0].requested, 40);
   EXPECT_EQ(report.groups[1].holds, (Tally{1, kBlockBytes}));
   EXPECT_THAT(shown(kText), HasSubstr("from parse() (app.cpp:7)"));
@@ -131,17 +131,23 @@ TEST_F(LeakStacks, GeneratedEntriesSuppressEverything) {
   EXPECT_EQ(suppressedBy(shown(kSuppressions)), 4);
 }
 
+void changeFirstFrame(LeakGroup& group, void (*change)(Frame&)) {
+  std::vector<Frame> frames = group.stack.frames();
+  change(frames.at(0));
+  group.stack = std::move(frames);
+}
+
 TEST_F(LeakStacks, ABaselineFollowsALineThatHasMoved) {
   LeaksReport baseline = check();
-  baseline.groups.at(0).stack.at(0).line = 99;
+  changeFirstFrame(baseline.groups.at(0), [](Frame& frame) { frame.line = 99; });
   baseline.groups.at(0).type = "Renamed";
-  baseline.groups.at(1).stack.at(0).function = "other()";
+  changeFirstFrame(baseline.groups.at(1), [](Frame& frame) { frame.function = "other()"; });
   LeaksReport report = check();
   compareWithBaseline(report, baseline);
   EXPECT_EQ(report.groups[0].isNew, false);
   EXPECT_EQ(report.groups[1].isNew, true);
 
-  baseline.groups.at(1).stack.clear();
+  baseline.groups.at(1).stack = Stack();
   compareWithBaseline(report, baseline);
   EXPECT_EQ(report.groups[1].isNew, false);
 }
@@ -150,7 +156,7 @@ TEST_F(LeakStacks, EachCallSiteOfABaselineExcusesOnlyOne) {
   const LeaksReport baseline = check();
   LeaksReport report = check();
   LeakGroup second = report.groups.at(0);
-  second.stack.at(0).line = 3;
+  changeFirstFrame(second, [](Frame& frame) { frame.line = 3; });
   second.add(kBlockBytes);
   report.groups.push_back(second);
   compareWithBaseline(report, baseline);

@@ -151,7 +151,7 @@ std::optional<MemoryTotals> totalsOfLeaks(const LeaksReport& leaks, std::string_
   for (const LeakGroup& group : leaks.groups) {
     if (group.kind != "definite" && group.kind != "indirect") continue;
     const bool isByType = by == "type" && group.type;
-    GroupTotal& entry = totals.groups[by == "stack" ? keyOfStack(group.stack)
+    GroupTotal& entry = totals.groups[by == "stack" ? keyOfStack(group.stack.frames())
                                       : isByType    ? *group.type
                                                     : std::to_string(group.blockBytes)];
     entry += group;

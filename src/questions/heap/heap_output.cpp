@@ -10,28 +10,26 @@ namespace {
 
 // Each row weighs what the rows below it do not.
 std::vector<WeightedStack> weighRetainers(const std::vector<RetainerRow>& rows) {
+  FramePool pool;
   std::vector<WeightedStack> stacks;
-  std::vector<const RetainerRow*> weighed;
-  std::vector<size_t> path;
+  std::vector<size_t> path;   // the rows above, by their positions in `stacks`
+  std::vector<Frame> frames;  // and their names, innermost first
   for (const RetainerRow& row : rows) {
     if (row.depth > path.size()) continue;
     path.resize(row.depth);
-    WeightedStack stack{{frameNamed(row.key, row.isKeyGuessed())}, row};
+    frames.erase(frames.begin(), frames.end() - static_cast<ptrdiff_t>(row.depth));
+    frames.insert(frames.begin(), frameNamed(row.key, row.isKeyGuessed()));
     if (!path.empty()) {
-      WeightedStack& parent = stacks[path.back()];
-      stack.frames.insert(stack.frames.end(), parent.frames.begin(), parent.frames.end());
-      parent.inUse = parent.inUse - Tally{std::min(parent.inUse.blocks, row.blocks),
-                                          std::min(parent.inUse.bytes, row.bytes)};
+      Tally& parent = stacks[path.back()].inUse;
+      parent =
+          parent - Tally{std::min(parent.blocks, row.blocks), std::min(parent.bytes, row.bytes)};
     }
-    path.push_back(stacks.size());
-    stacks.push_back(std::move(stack));
-    weighed.push_back(&row);
-  }
-  // The type is the innermost frame of a row's own blocks.
-  for (size_t i = 0; i < stacks.size(); ++i) {
-    const RetainerRow& row = *weighed[i];
+    // The type is the innermost frame of a row's own blocks.
+    std::vector<Frame> own = frames;
     if (row.type && row.type != row.key)
-      stacks[i].frames.insert(stacks[i].frames.begin(), frameNamed(*row.type, row.guessed));
+      own.insert(own.begin(), frameNamed(*row.type, row.guessed));
+    path.push_back(stacks.size());
+    stacks.push_back({pool.makeStack(own), row});
   }
   std::erase_if(stacks, [](const WeightedStack& stack) { return stack.inUse == Tally(); });
   return stacks;
@@ -42,10 +40,12 @@ Profile profileOfHeap(const HeapReport& report) {
   if (report.retainers) return {report, weighRetainers(*report.retainers)};
   Profile profile{report};
   for (const Group& group : report.groups) {
-    std::vector<Frame> frames = group.stack.value_or(std::vector<Frame>());
-    if (frames.empty())
-      frames = {frameNamed(group.key + (report.by == "size" ? " B" : ""), group.isKeyGuessed())};
-    profile.stacks.push_back({std::move(frames), group, group.allocated});
+    Stack stack = group.stack.value_or(Stack());
+    if (stack.empty()) {
+      stack = std::vector{
+          frameNamed(group.key + (report.by == "size" ? " B" : ""), group.isKeyGuessed())};
+    }
+    profile.stacks.push_back({std::move(stack), group, group.allocated});
   }
   return profile;
 }

@@ -45,8 +45,8 @@ Table groupTable(std::span<const Group> groups, const std::string& by) {
   rows.columns.push_back({"", CellKind::Bar});
 
   for (const Group& group : groups) {
-    Cell name = withStack(label(group.key, group.isKeyGuessed()),
-                          group.stack ? *group.stack : std::span<const Frame>());
+    Cell name =
+        withStack(label(group.key, group.isKeyGuessed()), group.stack.value_or(Stack()).frames());
     name.contents = group.contents;
     if (by == "size") name.value = number(parseNumber(group.key)).value;
     std::vector<Cell> row = {std::move(name), number(group.bytes), number(group.blocks)};
@@ -95,7 +95,7 @@ Part retainersSection(std::span<const RetainerRow> rows, uint64_t usedBytes) {
 Part stacksSection(std::span<const Group> groups, uint64_t usedBytes) {
   FlameBuilder flame(usedBytes);
   for (const Group& group : groups) {
-    if (group.stack) flame.addStack(*group.stack, group.bytes);
+    if (group.stack) flame.addStack(group.stack->frames(), group.bytes);
   }
   return section("Where it was allocated",
                  "Callers are above, and each box is as wide as what is still in use.",

@@ -26,7 +26,8 @@ Part timelineSection(const HeapReport& report, RowLimit& limit) {
                             text::describeAge(growth.until))},
                {"grew by", CellKind::Size}}};
   for (const text::Growth::Row& row : limit.first(growth.rows))
-    grown.rows.push_back({withStack(label(row.group->key), *row.group->stack), number(row.bytes)});
+    grown.rows.push_back(
+        {withStack(label(row.group->key), row.group->stack->frames()), number(row.bytes)});
   return section("Over time", "", {{.curves = std::move(curves)}, table(std::move(grown))});
 }
 
@@ -35,7 +36,8 @@ Part peakSection(const HeapReport& report, RowLimit& limit) {
   uint64_t total = 0;
   for (const Group& group : report.groups) total += text::peakOf(group);
   FlameBuilder flame(total);
-  for (const Group* group : limit.first(groups)) flame.addStack(*group->stack, *group->peak);
+  for (const Group* group : limit.first(groups))
+    flame.addStack(group->stack->frames(), *group->peak);
   return section("At the peak", "Each box is as wide as what was in use then.", {flame.finish()});
 }
 
@@ -47,7 +49,7 @@ Part callsSection(const HeapReport& report, RowLimit& limit) {
               {"ever", CellKind::Size},
               {"", CellKind::Bar}}};
   for (const Group* group : limit.first(groups)) {
-    rows.rows.push_back({withStack(label(group->key), *group->stack),
+    rows.rows.push_back({withStack(label(group->key), group->stack->frames()),
                          number(group->allocated->blocks), number(group->temporary),
                          number(group->allocated->bytes),
                          bar(static_cast<double>(group->allocated->blocks))});

@@ -33,7 +33,7 @@ void writeBusiest(const HeapReport& report, std::span<const Group* const> groups
     addStackRows(
         {formatCount(callsOf(*group)), hasTemporary ? formatCount(temporaryOf(*group)) : "",
          formatBytes(group->allocated.value_or(Tally()).bytes)},
-        *group->stack, page, table);
+        group->stack->frames(), page, table);
   }
   page.table(table);
 }
@@ -93,7 +93,7 @@ void writeGrowth(const HeapReport& report, Page& page) {
       {{"grew by"},
        left(fmt::format("from {} to {}", describeAge(growth.from), describeAge(growth.until)))}};
   for (const Growth::Row& row : growth.rows)
-    addStackRows({formatBytes(row.bytes)}, *row.group->stack, page, table);
+    addStackRows({formatBytes(row.bytes)}, row.group->stack->frames(), page, table);
   page.table(table);
 }
 

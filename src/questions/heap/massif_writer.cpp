@@ -113,7 +113,8 @@ void writeMassif(const HeapReport& report, const Profile& profile, std::ostream&
                      massifText(report.target.program));
   if (!report.timeline) {
     CallerTree tree;
-    for (const WeightedStack& stack : profile.stacks) tree.add(stack.frames, stack.inUse.bytes);
+    for (const WeightedStack& stack : profile.stacks)
+      tree.add(stack.stack.frames(), stack.inUse.bytes);
     return writeSnapshot(0, {}, tree, true, out);
   }
   GroupsByKey groups;

@@ -12,7 +12,7 @@ constexpr size_t kUsualStackFrames = 6;
 void addStack(const Group& group, const Page& page, Table& table) {
   std::vector<std::string> lines = {group.key};
   if (group.stack && !group.stack->empty())
-    lines = describeStack(*group.stack, kUsualStackFrames, page);
+    lines = describeStack(group.stack->frames(), kUsualStackFrames, page);
   const std::string error = group.error.value_or(0) != 0 ? " ±" + formatBytes(*group.error) : "";
   table.rows.push_back({formatBytes(group.bytes) + error, formatCount(group.blocks),
                         group.peak ? formatBytes(*group.peak) : "",

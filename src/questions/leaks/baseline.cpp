@@ -21,9 +21,10 @@ std::string stableNameOf(const Frame& frame) {
 // A frame with no name goes by its module. Empty if the allocating function has none, as in a
 // stripped program, whose stacks would all look alike.
 CallerNames functionsOf(const LeakGroup& group) {
-  if (group.stack.empty() || !group.stack.front().function) return {};
+  const std::vector<Frame> frames = group.stack.frames();
+  if (frames.empty() || !frames.front().function) return {};
   CallerNames names;
-  for (const Frame& frame : group.stack) {
+  for (const Frame& frame : frames) {
     const std::string name = stableNameOf(frame);
     names.push_back(name.substr(0, name.find(" [clone ")));
   }
@@ -42,7 +43,7 @@ using GroupsByPosition = std::map<std::vector<uint64_t>, std::vector<const LeakG
 std::vector<CallSite> callSitesOf(const GroupsByPosition& byPosition) {
   std::vector<CallSite> sites;
   for (const auto& [positions, groups] : byPosition) {
-    CallSite& site = sites.emplace_back(CallSite{groups.front()->stack});
+    CallSite& site = sites.emplace_back(CallSite{groups.front()->stack.frames()});
     for (const LeakGroup* group : groups) {
       site.severity = std::max(site.severity, severityOf(*group));
       site.tally += *group;

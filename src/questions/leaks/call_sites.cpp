@@ -53,10 +53,9 @@ constexpr std::array<SiteTest, 6> kSiteTests = {
 
 }  // namespace
 
-std::vector<uint64_t> positionsOf(const std::vector<Frame>& stack) {
+std::vector<uint64_t> positionsOf(const Stack& stack) {
   std::vector<uint64_t> positions;
-  positions.reserve(stack.size());
-  for (const Frame& frame : stack)
+  for (const Frame& frame : stack.frames())
     positions.push_back(frame.line.value_or(frame.offset.value_or(0)));
   return positions;
 }

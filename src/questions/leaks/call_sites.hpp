@@ -17,7 +17,7 @@ struct CallSite {
 };
 
 // Each frame's line, or its offset where it has no line.
-std::vector<uint64_t> positionsOf(const std::vector<Frame>& stack);
+std::vector<uint64_t> positionsOf(const Stack& stack);
 
 // Pairs each of `sites` with at most one of `known`, and returns whether each found one. A rebuild
 // moves lines and addresses but keeps the number of sites, so one that is left over is new.

@@ -6,7 +6,7 @@ namespace memwalk {
 
 // Groups the unsuppressed leaks of the listed kinds by kind, stack, and type or size. The worst
 // kind comes first, and then the largest group.
-std::vector<LeakGroup> groupLeaks(LeakList& list, std::span<const SuppressionMatch> matches,
+std::vector<LeakGroup> groupLeaks(const LeakList& list, std::span<const SuppressionMatch> matches,
                                   const LeaksQuestion& question);
 
 }  // namespace memwalk

@@ -70,12 +70,10 @@ std::optional<AllocationStacks::Allocation> LeakList::allocationOf(const Block& 
   return AllocationStacks::Allocation{chunk->stack, chunk->range.size()};
 }
 
-std::span<const Frame> LeakList::framesOf(uint32_t stack) {
-  const auto [known, isNew] = frames_.try_emplace(stack);
-  if (!isNew) return known->second;
-  known->second = analysis_.stacks()->framesOf(stack);
-  if (stacksOfChunks_.contains(stack)) removeAllocatorOfChunk(known->second);
-  return known->second;
+std::vector<Frame> LeakList::framesOf(uint32_t stack) const {
+  std::vector<Frame> frames = analysis_.stacks()->framesOf(stack);
+  if (stacksOfChunks_.contains(stack)) removeAllocatorOfChunk(frames);
+  return frames;
 }
 
 }  // namespace memwalk

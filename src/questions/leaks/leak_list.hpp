@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <set>
 
 #include "graph/block_types.hpp"
 #include "graph/reachability.hpp"
@@ -19,9 +19,11 @@ class LeakList {
   // Calls `visit` with each one's position, the leak and its block.
   template <class Visit>
   void forEach(Visit visit) const {
-    BlockIndex::Cursor cursor(analysis_.heap().index);
-    for (size_t position = 0; position < leaks_.size(); ++position)
-      visit(position, leaks_[position], cursor.seek(leaks_[position].block));
+    size_t position = 0;
+    analysis_.heap().index.forEach(leaks_, &Leak::block, [&](const Block& block) {
+      visit(position, leaks_[position], block);
+      ++position;
+    });
   }
 
   // Null unless the question needs types. Equal types have one address.
@@ -41,7 +43,7 @@ class LeakList {
   // Null unless the block is a chunk of a pool that the program describes.
   const Zone* poolOf(const Block& block) const;
   // The first is the allocator's entry point. For a pool's chunk, that frame has no name.
-  std::span<const Frame> framesOf(uint32_t stack);
+  std::vector<Frame> framesOf(uint32_t stack) const;
 
  private:
   const Analysis& analysis_;
@@ -51,7 +53,6 @@ class LeakList {
   std::optional<BlockTypes> shapes_;
   std::vector<Annotations::Chunk> chunks_;
   std::set<uint32_t> stacksOfChunks_;
-  std::map<uint32_t, std::vector<Frame>> frames_;
 };
 
 }  // namespace memwalk

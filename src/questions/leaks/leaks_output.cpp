@@ -9,14 +9,15 @@ namespace {
 
 void addLeakStacks(const LeaksReport& report, bool namesProgram,
                    std::vector<WeightedStack>& stacks) {
+  FramePool pool;
   for (const LeakGroup& group : report.groups) {
-    std::vector<Frame> frames = group.stack;
+    std::vector<Frame> frames = group.stack.frames();
     if (frames.empty())
       frames = {
           frameNamed(group.type.value_or(fmt::format("{} B", group.blockBytes)), group.guessed)};
     if (namesProgram) frames.push_back(frameNamed(report.target.program, false));
     frames.push_back(frameNamed(group.kind, false));
-    stacks.push_back({std::move(frames), group, std::nullopt, group.kind});
+    stacks.push_back({pool.makeStack(frames), group, std::nullopt, group.kind});
   }
   for (const LeaksReport& child : report.children) addLeakStacks(child, namesProgram, stacks);
 }

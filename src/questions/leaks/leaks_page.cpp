@@ -15,10 +15,11 @@ std::string nameOfLeak(const LeakGroup& group) {
   std::string name =
       (group.isNew == true ? "NEW: " : "") +
       (group.type ? label(*group.type, group.guessed) : formatCount(group.blockBytes) + " B");
-  if (group.stack.empty()) return name;
+  const std::vector<Frame> frames = group.stack.frames();
+  if (frames.empty()) return name;
   const auto own = std::ranges::find_if(
-      group.stack, [](const Frame& frame) { return frame.file && !isOfStandardLibrary(frame); });
-  return name + ", from " + frameLabel(own == group.stack.end() ? group.stack.front() : *own);
+      frames, [](const Frame& frame) { return frame.file && !isOfStandardLibrary(frame); });
+  return name + ", from " + frameLabel(own == frames.end() ? frames.front() : *own);
 }
 
 Part totalsTable(const LeaksReport& report) {
@@ -42,7 +43,7 @@ Part lostStacksSection(std::span<const LeakGroup> groups, uint64_t lostBytes) {
   bool hasStacks = false;
   for (const LeakGroup& group : groups) {
     if (group.kind != kDefinite.name && group.kind != kIndirect.name) continue;
-    flame.addStack(group.stack, group.bytes);
+    flame.addStack(group.stack.frames(), group.bytes);
     hasStacks = hasStacks || !group.stack.empty();
   }
   return hasStacks ? section("Where the lost blocks were allocated", "", {flame.finish()}) : Part();
@@ -56,7 +57,7 @@ Part kindSection(std::span<const LeakGroup> groups, const LeakKindInfo& kind) {
   bool hasGuesses = false;
   for (const LeakGroup& group : groups) {
     if (group.kind != kind.name) continue;
-    Cell what = withStack(nameOfLeak(group), group.stack);
+    Cell what = withStack(nameOfLeak(group), group.stack.frames());
     if (group.holds && group.holds->blocks != 0)
       what.note = fmt::format("with {} hanging from it", text::describe(*group.holds));
     if (group.pid)

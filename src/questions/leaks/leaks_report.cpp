@@ -3,8 +3,8 @@
 namespace memwalk {
 
 std::vector<Frame> LeakGroup::wholeStack() const {
-  std::vector<Frame> frames = stack;
-  if (callFrame) frames.insert(frames.begin(), *callFrame);
+  std::vector<Frame> frames = stack.frames();
+  if (callFrame) frames.insert(frames.begin(), callFrame->jsonForm());
   return frames;
 }
 

@@ -8,6 +8,19 @@
 
 namespace memwalk {
 
+// The allocator's entry point that a stack called. It is a Stack of one frame, since a Frame would
+// be a third of the size of a LeakGroup.
+struct CallFrame {
+  using JsonForm = Frame;
+
+  CallFrame() = default;
+  explicit CallFrame(Frame frame) : stack({std::move(frame)}) {}
+  CallFrame(const Frame& frame, FramePool& pool) : stack(pool.makeStack({&frame, 1})) {}
+  Frame jsonForm() const { return stack.frames().front(); }
+
+  Stack stack;
+};
+
 struct LeakGroup : Tally {
   std::string kind;
   uint64_t blockBytes = 0;  // of the example
@@ -23,8 +36,8 @@ struct LeakGroup : Tally {
   std::optional<uint64_t> offset;  // at which all of a possibly lost group is pointed to
   std::optional<std::string> contents;  // of the example, if they were asked for
   std::optional<bool> isNew;            // set if there was a baseline
-  std::optional<Frame> callFrame;       // the entry point that `stack` called
-  std::vector<Frame> stack;
+  std::optional<CallFrame> callFrame;
+  Stack stack;
   std::optional<uint64_t> samples;       // of a sampled recording: its blocks that have stacks
   std::optional<uint64_t> stackSamples;  // and those of them that have `stack`
   std::vector<std::string> shapes;    // for a baseline: its blocks' types with no debug information

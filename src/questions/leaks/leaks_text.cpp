@@ -136,7 +136,8 @@ class LeakTables {
     if (group.pid) addNote(describeProcessesOf(group));
     if (group.offset) addNote(fmt::format("held at offset {}", *group.offset));
     if (group.contents) addNote(fmt::format("\"{}\"", *group.contents));
-    for (const std::string& line : describeStack(group.stack, kUsualLeakFrames, page_, "from "))
+    for (const std::string& line :
+         describeStack(group.stack.frames(), kUsualLeakFrames, page_, "from "))
       addNote(line);
     if (group.samples) {
       addNote(fmt::format("(the stack of {} of {})", formatCount(group.stackSamples.value_or(0)),

@@ -1,6 +1,7 @@
 #include "questions/leaks/runtime_blocks.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "questions/leaks/libc_frames.hpp"
@@ -51,7 +52,7 @@ Keeper keeperOf(std::span<const Frame> stack) {
 
 }  // namespace
 
-std::vector<BlockNumber> findRuntimeBlocks(LeakList& list) {
+std::vector<BlockNumber> findRuntimeBlocks(const LeakList& list) {
   const Analysis& analysis = list.analysis();
   const Heap& heap = analysis.heap();
   const Image& image = *analysis.target().image;

@@ -21,7 +21,7 @@ struct LeakIdentity {
 
 LeakIdentity identityOf(const LeakGroup& group, const std::string& program) {
   LeakIdentity identity{program, group.kind, group.type.value_or(std::to_string(group.blockBytes))};
-  for (const Frame& frame : group.stack)
+  for (const Frame& frame : group.stack.frames())
     identity.functions.push_back(frame.function.value_or(frame.module.value_or("")));
   identity.positions = positionsOf(group.stack);
   return identity;

@@ -1,6 +1,8 @@
 #include "questions/leaks/suppression_match.hpp"
 
-#include "graph/hanging_blocks.hpp"
+#include <map>
+
+#include "graph/subgraph.hpp"
 
 namespace memwalk {
 namespace {
@@ -11,7 +13,7 @@ std::string_view classModuleOf(const Block& block, const Target& target) {
   return region != nullptr && region->isFileBacked() ? region->path() : std::string_view();
 }
 
-void matchSuppressions(LeakList& list, std::span<const Suppression> rules,
+void matchSuppressions(const LeakList& list, std::span<const Suppression> rules,
                        std::span<SuppressionMatch> matches) {
   using Likeness = std::tuple<LeakKind, std::optional<uint32_t>, const Type*, const Type*, uint64_t,
                               std::optional<uint64_t>, const char*>;
@@ -28,15 +30,17 @@ void matchSuppressions(LeakList& list, std::span<const Suppression> rules,
     if (const auto allocation = list.allocationOf(block)) {
       stack = allocation->stack;
       suspect.requested = allocation->requested;
-      suspect.stack = list.framesOf(allocation->stack);
     }
     const auto [verdict, isNew] =
         verdicts.try_emplace({leak.kind, stack, type, suspect.shape, block.bytes, suspect.requested,
                               suspect.classModule.data()},
                              SuppressionMatch::kNone);
-    for (uint32_t rule = 0;
-         isNew && rule < rules.size() && verdict->second == SuppressionMatch::kNone; ++rule) {
-      if (rules[rule].matches(suspect)) verdict->second = rule;
+    if (isNew) {
+      const std::vector<Frame> frames = stack ? list.framesOf(*stack) : std::vector<Frame>();
+      suspect.stack = frames;
+      const auto rule = std::ranges::find_if(
+          rules, [&](const Suppression& each) { return each.matches(suspect); });
+      if (rule != rules.end()) verdict->second = static_cast<uint32_t>(rule - rules.begin());
     }
     matches[position].rule = verdict->second;
   });
@@ -45,30 +49,45 @@ void matchSuppressions(LeakList& list, std::span<const Suppression> rules,
 // Unsuppressed heads choose first, so what is left hangs from suppressed blocks alone.
 void claimHanging(const LeakList& list, std::span<SuppressionMatch> matches) {
   const std::span<const Leak> leaks = list.leaks();
-  HangingBlocks hanging(*list.analysis().target().image, list.analysis().heap().index, leaks);
-  const auto spread = [&](size_t from, SuppressionMatch match) {
-    hanging.follow(from, [&](size_t position) {
-      SuppressionMatch& own = matches[position];
-      if (leaks[position].isHead || own.isSuppressed() || own.head != SuppressionMatch::kNone)
+  std::vector<BlockNumber> blocks;
+  std::vector<uint32_t> positions;  // of each member of the graph
+  for (uint32_t position = 0; position < leaks.size(); ++position) {
+    if (leaks[position].kind > LeakKind::Possible) continue;
+    blocks.push_back(leaks[position].block);
+    positions.push_back(position);
+  }
+  const Analysis& analysis = list.analysis();
+  Subgraph graph(analysis.heap().index, {analysis.target(), analysis.stacks()}, blocks);
+  // A lost block leads to the indirectly lost, and a possibly lost one to its like.
+  const auto spread = [&](Subgraph::Member head) {
+    const SuppressionMatch match = matches[positions[head]];
+    const LeakKind wanted =
+        leaks[positions[head]].kind == LeakKind::Possible ? LeakKind::Possible : LeakKind::Indirect;
+    graph.follow(head, [&](Subgraph::Member member) {
+      const Leak& leak = leaks[positions[member]];
+      SuppressionMatch& own = matches[positions[member]];
+      if (leak.kind != wanted || leak.isHead || own.isSuppressed() ||
+          own.head != SuppressionMatch::kNone)
         return false;
       own = match;
       return true;
     });
   };
-  for (uint32_t position = 0; position < leaks.size(); ++position) {
+  for (Subgraph::Member member = 0; member < positions.size(); ++member) {
+    const uint32_t position = positions[member];
     if (!leaks[position].isHead || matches[position].isSuppressed()) continue;
     matches[position].head = position;
-    spread(position, matches[position]);
+    spread(member);
   }
-  for (size_t position = 0; position < leaks.size(); ++position) {
-    if (matches[position].isSuppressed() && leaks[position].kind <= LeakKind::Possible)
-      spread(position, matches[position]);
+  for (Subgraph::Member member = 0; member < positions.size(); ++member) {
+    if (matches[positions[member]].isSuppressed()) spread(member);
   }
 }
 
 }  // namespace
 
-std::vector<SuppressionMatch> applySuppressions(LeakList& list, const LeaksQuestion& question) {
+std::vector<SuppressionMatch> applySuppressions(const LeakList& list,
+                                                const LeaksQuestion& question) {
   std::vector<SuppressionMatch> matches(list.leaks().size());
   if (!question.suppressions.empty()) matchSuppressions(list, question.suppressions, matches);
   if (!question.suppressions.empty() || question.withHanging) claimHanging(list, matches);

@@ -15,6 +15,7 @@ struct SuppressionMatch {
 };
 
 // By position in `list`.
-std::vector<SuppressionMatch> applySuppressions(LeakList& list, const LeaksQuestion& question);
+std::vector<SuppressionMatch> applySuppressions(const LeakList& list,
+                                                const LeaksQuestion& question);
 
 }  // namespace memwalk

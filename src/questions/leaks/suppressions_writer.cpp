@@ -17,8 +17,9 @@ namespace {
 bool isName(const std::optional<std::string>& text) { return text && !trimmed(*text).empty(); }
 
 std::string valgrindEntry(const LeakGroup& group) {
-  const auto own = std::ranges::find_if_not(group.stack, isOfStandardLibrary);
-  const Frame& culprit = own == group.stack.end() ? group.stack.front() : *own;
+  const std::vector<Frame> callers = group.stack.frames();
+  const auto own = std::ranges::find_if_not(callers, isOfStandardLibrary);
+  const Frame& culprit = own == callers.end() ? callers.front() : *own;
   std::string entry =
       fmt::format("{{\n   leak in {}\n   Memcheck:Leak\n   match-leak-kinds: {}\n",
                   printable(culprit.function ? briefName(culprit) : "an unnamed function"),

@@ -80,15 +80,15 @@ void writeCsv(const BlockStream& blocks, size_t top, std::ostream& out) {
   });
 }
 
-void writeCsvTable(const std::function<void(json::Sink)>& encodeRows, std::ostream& out) {
-  Document list;
-  json::Sink::Context context;
-  encodeRows({list, context});
-  if (list.empty()) return;
-
+void writeCsvTable(size_t count, const std::function<void(size_t row, json::Sink)>& encodeRow,
+                   std::ostream& out) {
+  if (count == 0) return;
   Document columns = Document::object();
   std::vector<Document> rows;
-  for (const Document& element : list) {
+  for (size_t position = 0; position < count; ++position) {
+    Document element;
+    json::Sink::Context context;
+    encodeRow(position, {element, context});
     flattenInto(rows.emplace_back(Document::object()), "", element);
     for (const auto& cell : rows.back().items()) columns[cell.key()] = cell.key();
   }

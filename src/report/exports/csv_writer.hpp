@@ -7,12 +7,15 @@
 
 namespace memwalk {
 
-// `encodeRows` makes a JSON list of objects. Their names are the columns. No rows write nothing.
-void writeCsvTable(const std::function<void(json::Sink)>& encodeRows, std::ostream& out);
+// `encodeRow` makes a JSON object. The names of those are the columns. No rows write nothing.
+void writeCsvTable(size_t count, const std::function<void(size_t row, json::Sink)>& encodeRow,
+                   std::ostream& out);
 
 template <class Row>
 void writeCsv(const std::vector<Row>& rows, size_t top, std::ostream& out) {
-  writeCsvTable([&](json::Sink sink) { json::encode(rows, sink, top); }, out);
+  writeCsvTable(
+      std::min(rows.size(), top),
+      [&](size_t row, json::Sink sink) { json::encode(rows[row], sink); }, out);
 }
 
 void writeCsv(const BlockStream& blocks, size_t top, std::ostream& out);

@@ -22,8 +22,8 @@ void writeFoldedLine(std::span<const std::string> innermostFirst, uint64_t weigh
 
 void writeFolded(const Profile& profile, std::ostream& out) {
   for (const WeightedStack& stack : profile.stacks) {
-    std::vector<std::string> names(stack.frames.size());
-    std::transform(stack.frames.begin(), stack.frames.end(), names.begin(), nameOfFrame);
+    std::vector<std::string> names;
+    std::ranges::transform(stack.stack.frames(), std::back_inserter(names), nameOfFrame);
     if (stack.inUse.bytes != 0) writeFoldedLine(names, stack.inUse.bytes, out);
   }
 }

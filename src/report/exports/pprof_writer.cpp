@@ -65,8 +65,7 @@ class PprofProfile {
 
   void addSample(const WeightedStack& stack, bool withAllocated) {
     std::vector<uint64_t> locations;
-    locations.reserve(stack.frames.size());
-    for (const Frame& frame : stack.frames) locations.push_back(location(frame));
+    for (const Frame& frame : stack.stack.frames()) locations.push_back(location(frame));
     const Tally ever = stack.allocated.value_or(stack.inUse);
     const std::array values{ever.blocks, ever.bytes, stack.inUse.blocks, stack.inUse.bytes};
     protozero::pbf_writer sample = begin();

@@ -9,7 +9,7 @@
 namespace memwalk {
 
 struct WeightedStack {
-  std::vector<Frame> frames;  // innermost first
+  Stack stack;
   Tally inUse;
   std::optional<Tally> allocated;
   std::string kind;  // of a leak
