@@ -54,7 +54,7 @@ std::vector<ReportType::Writer> makeWriters(const ReportHooks<Specific>& hooks) 
     add(kHtml,
         [pageOf](const Specific& report, const Presentation& presentation, std::ostream& out) {
           writeHtml([&](html::RowLimit& limit) { return pageOf(report, limit); },
-                    Specific::kCommand, report, presentation, out);
+                    Specific::kCommand, presentation, out);
         });
   }
   if (hooks.csv) add(kCsv, hooks.csv);

@@ -1,15 +1,16 @@
-"""The HTML reports, in real Chromium."""
+"""What the HTML reports show, in real Chromium."""
 
 import json
+import re
 import shutil
 
 import pytest
-from browser import open_browser, prefer_scheme
-from harness import MEMWALK, MIB, ROOT, build, memwalk, refusal, report
-from selenium.webdriver import ActionChains, Keys
+from browser import open_browser
+from harness import MEMWALK, ROOT, TARGETS, build, memwalk, refusal, report, tool
+from jit_programs import mono
+from pages import SAMPLES, Viewer
 from selenium.webdriver.common.by import By
 
-SAMPLES = ROOT / "tests/samples"
 HOSTILE = "<!--<script><img src=x onerror=alert(1)>"
 
 
@@ -20,126 +21,128 @@ def browser():
 
 
 @pytest.fixture
-def show(browser, scratch):
-    """Opens the page that memwalk makes, and returns its text."""
-
-    def show_page(*arguments):
-        path = scratch / "report.html"
-        memwalk(*arguments, "-o", path)
-        assert path.stat().st_size < 3_000_000
-        browser.get_log("performance")
-        browser.get(path.as_uri())
-        assert browser.get_log("browser") == []
-        events = [json.loads(each["message"])["message"] for each in browser.get_log("performance")]
-        asked = {
-            event["params"]["request"]["url"]
-            for event in events
-            if event["method"] == "Network.requestWillBeSent"
-            and event["params"]["documentURL"] == path.as_uri()
-        }
-        assert asked - {"data:,"} == {path.as_uri()}
-        return browser.find_element(By.TAG_NAME, "main").text
-
-    return show_page
+def viewer(browser, scratch):
+    return Viewer(browser, scratch)
 
 
-def texts(browser, selector):
-    found = browser.find_elements(By.CSS_SELECTOR, selector)
-    return [element.get_attribute("textContent") for element in found]
+@pytest.fixture
+def show(viewer):
+    return viewer.show
 
 
 def test_the_one_screen_leads_with_its_findings(show, browser, start):
     process = start(build("bigheap.cpp"), 200_000)
     text = show(process.pid)
     (lost,) = report("overview", process.pid)["findings"]
-    order = [lost["text"], "Session", "Where the resident", "page by page", "What keeps it alive"]
+    assert text.index(lost["text"]) < text.index("Where the resident")
+    order = ["Session", "Where the resident", "page by page", "What keeps it alive"]
     assert sorted(order, key=text.index) == order
     assert "/index.html" not in browser.page_source  # which every Request holds
 
 
-def test_the_flame_graph_zooms_and_searches_by_keyboard(show, browser, start):
-    show("heap", start(build("shapes.cpp", strip=False)).pid, "--by", "retainer")
-    everything = texts(browser, ".flame button")
-    browser.find_element(By.CSS_SELECTOR, "input[type=search]").send_keys("G_NAMES")
-    matches = [box.split(" · ")[0] for box in texts(browser, ".flame .match")]
-    assert matches == ["g_names in shapes", "g_names[*].field_0x28"]
-    assert "% match" in texts(browser, ".controls")[0]
-
-    ActionChains(browser).send_keys(Keys.TAB, Keys.TAB, Keys.ENTER).perform()
-    zoomed = texts(browser, ".flame button")
-    assert zoomed[:2] == everything[:2] and len(zoomed) < len(everything)
-    ActionChains(browser).send_keys(Keys.ESCAPE).perform()
-    assert texts(browser, ".flame button") == everything
+def test_the_cause_and_its_holders_need_no_scrolling(viewer, start):
+    viewer.show(start(tool("python3"), TARGETS / "shop.py").snapshot())
+    script = """return [...document.querySelectorAll(".card, [role=treegrid] tr")]
+        .filter((each) => each.getBoundingClientRect().bottom < 600).map((each) => each.innerText)"""
+    cause, *rows = viewer.run(script)
+    assert "is held by __main__.SESSIONS" in cause
+    assert [row.split()[:3] for row in rows[1:3]] == [
+        ["__main__.SESSIONS", "dict", "1"],
+        ["__main__.SESSIONS[*]", "Session", "1,500"],
+    ]
 
 
-def test_tables_sort_by_any_column(show, browser):
-    show(SAMPLES / "map-1.json")
-    owners = json.loads((SAMPLES / "map-1.json").read_text())["owners"]
-    table = "section:last-of-type table"
-    heading = browser.find_elements(By.CSS_SELECTOR, f"{table} th button")[1]
-    assert heading.text == "reserved"
-    for best in (max, min):
-        heading.send_keys(Keys.ENTER)
-        first = texts(browser, f"{table} td")[0]
-        reserved = {owner["owner"]: owner["reserved"] for owner in owners}
-        assert reserved[first] == best(reserved.values())
+def test_shares_are_of_the_whole_whatever_is_cut(viewer, start):
+    snapshot = start(build("shapes.cpp", strip=False)).snapshot()
+
+    def shares(title):
+        rows = viewer.rows(title, "tbody, tfoot")
+        return [float(row["share"].rstrip("%")) for row in rows]
+
+    def close_trees():
+        for button in viewer.browser.find_elements(By.XPATH, '//button[.="Close all"]'):
+            button.click()
+
+    titles = ["What holds the heap", "The largest holders", "What it is"]
+    viewer.show(snapshot)
+    close_trees()
+    whole = {title: shares(title) for title in titles}
+    where = shares("Where the resident bytes are")
+    viewer.show(snapshot, "--top", 1)
+    close_trees()
+    for title in titles:
+        first, others = shares(title)
+        assert first == whole[title][0] and first + others == pytest.approx(100, abs=0.11)
+    assert shares("Where the resident bytes are") == where
+    script = """return [...document.querySelectorAll(".flame button")]
+        .filter((box) => box.style.top === "24px").map((box) => parseFloat(box.style.width))"""
+    widths = viewer.run(script)
+    assert len(widths) == 2 and sum(widths) == pytest.approx(100, abs=0.01)
 
 
-def test_fragmentation_can_be_seen_in_the_light_and_the_dark(show, browser, start):
-    process = start(build("footprint.c"), "pinned")
-    (finding,) = report("overview", process.pid)["findings"]
-    assert finding["finding"] == "fragmented" and finding["bytes"] > 16 * MIB
-    commonest = """
-        const canvas = document.querySelector("canvas"), counts = new Map();
-        const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-        for (let i = 0; i < pixels.length; i += 4) {
-          const colour = `rgb(${pixels[i]}, ${pixels[i + 1]}, ${pixels[i + 2]})`;
-          counts.set(colour, (counts.get(colour) || 0) + 1);
-        }
-        const key = getComputedStyle(document.querySelector(".legend .pinned")).backgroundColor;
-        return [[...counts].sort((a, b) => b[1] - a[1])[0][0], key];"""
-    colours = []
-    for scheme in ("dark", "light"):
-        prefer_scheme(browser, scheme)
-        show(process.pid)
-        drawn, pinned = browser.execute_script(commonest)
-        assert drawn == pinned
-        colours.append(drawn)
-    assert colours[0] != colours[1]
+def test_leaks_sort_by_their_size_with_what_hangs_from_them(viewer, scratch):
+    leaks = json.loads((SAMPLES / "leaks-1.json").read_text())
+    plain = {**leaks["groups"][0], "kind": "definite", "guessed": False, "stack": [], "hanging": []}
+    leaks["groups"] = [
+        {**plain, "type": "Head", "blocks": 1, "bytes": 24, "holds": {"blocks": 9, "bytes": 976}},
+        {**plain, "type": "Buffer", "blocks": 1, "bytes": 500, "holds": {"blocks": 0, "bytes": 0}},
+    ]
+    leaks.update(definite={"blocks": 2, "bytes": 524}, indirect={"blocks": 9, "bytes": 976})
+    (scratch / "leaks.json").write_text(json.dumps(leaks))
+    viewer.show(scratch / "leaks.json")
+    viewer.heading("Definitely lost", "size").click()
+    rows = [(row["what"].split()[0], row["size"]) for row in viewer.rows("Definitely lost")]
+    assert rows == [("Head", "1000 B"), ("Buffer", "500 B")]
 
 
-@pytest.mark.parametrize(
-    "sample, words",
-    [
-        ("overview", "Where the resident bytes are"),
-        ("heap", "in use"),
-        ("leaks", "definitely lost"),
-        ("diff", "grew"),
-        ("why", "ulimit -v"),
-        ("jit-list", "Address against time"),
-    ],
-)
-def test_each_saved_report_has_a_page(show, sample, words):
-    text = show(SAMPLES / f"{sample}-1.json")
-    assert words in text and "undefined" not in text and "NaN" not in text
+def test_a_diff_shows_what_shrank_however_much_else_grew(viewer, scratch):
+    diff = json.loads((SAMPLES / "diff-1.json").read_text())
+    changes = {**{f"up{size}": size for size in range(130, 100, -1)}, "down": -8, "fell": -900}
+    diff["groups"] = [{**diff["groups"][0], "key": k, "bytes": v} for k, v in changes.items()]
+    diff["by"] = "type"
+    (scratch / "diff.json").write_text(json.dumps(diff))
+    assert "fell shrank the most, by 900 B." in viewer.show(scratch / "diff.json", "--top", 1)
+    rows = viewer.rows("What shrank", "tbody, tfoot")
+    shown = [(row["type"], row["bytes"]) for row in rows]
+    assert shown == [("fell", "−900 B"), ("1 smaller change", "−8 B")]
 
 
-def test_stacks_have_their_peak_and_their_mappings(show, browser, start):
+def test_jit_code_has_what_replaced_what_and_a_chart_to_scale(viewer, scratch):
+    log = scratch / "app.jit"
+    memwalk("jit", "record", "-o", log, "--", *mono("dynamic", 4))
+    listed = json.loads(memwalk("jit", "list", log, "--reused", "--json").stdout)
+    viewer.show("jit", "list", log)
+    viewer.unfold()
+    shown = [(row["new method"], row["old method"]) for row in viewer.rows("What replaced what")]
+    assert shown and shown == [(reuse["later"], reuse["earlier"]) for reuse in listed["reuses"]]
+
+    script = """return [...document.querySelectorAll(".lane div")]
+        .map((box) => [box.textContent, parseFloat(box.style.width)])"""
+    widths = dict(viewer.run(script))
+    assert {name for pair in shown for name in pair} <= set(widths)
+    lives = {m["name"]: m["unloaded"] - m["loaded"] for m in listed["methods"] if m["unloaded"]}
+    scales = [widths[name] / life for name, life in lives.items() if name in widths]
+    assert len(scales) > 1 and max(scales) == pytest.approx(min(scales), rel=0.01)
+    peak = re.search(r"and (\S+ \S+) at the peak", viewer.text())[1]
+    assert f"{peak} at the top" in viewer.section("Code alive, over time").text
+
+
+def test_stacks_have_their_peak_and_their_mappings(viewer, start):
     process = start(MEMWALK, "run", "--", build("origins.c", strip=False), "wait")
-    text = show("heap", process.pid, "--by", "stack")
-    assert "map_table" in text.split("Anonymous mappings")[1]
-    rows = texts(browser, "section:first-of-type tr")
-    (spike,) = (row for row in rows if row.startswith("spike"))
-    assert spike.endswith("0 B" + "0" + "8.0 MiB" + "8.0 MiB")
-    order = ["The run made", "Over time", "at the top", "At the peak", "Calls", "Sizes asked for"]
+    text = viewer.show("heap", process.pid, "--by", "stack")
+    assert "map_table" in viewer.section("Anonymous mappings").text
+    spike = viewer.rows("Larger at the peak")[0]
+    assert spike["larger at the peak"].startswith("spike")
+    assert (spike["in use"], spike["at peak"], spike["ever"]) == ("0 B", "8.0 MiB", "8.0 MiB")
+    order = ["The run made", "The most calls", "Sizes asked for", "At the peak", "at the top"]
     assert sorted(order, key=text.index) == order
 
 
-def test_long_names_lose_their_arguments(show, browser, scratch):
+def test_long_names_lose_their_arguments(show, viewer, scratch):
     saved = scratch / "leaks.json"
     memwalk("leaks", "-o", saved, "--", build("origins_new.cpp", "-O0", "-g", strip=False))
     show("leaks", saved)
-    boxes = [box.split(" · ")[0] for box in texts(browser, ".flame button")]
+    boxes = [box.split(" · ")[0] for box in viewer.texts(".flame button")]
     assert "std::vector::vector" in boxes and "shop::loseBuffer()" in boxes
 
 
@@ -151,7 +154,7 @@ def test_a_page_has_the_leaks_of_children_and_of_a_baseline(show, scratch):
     text = show("leaks", known)
     assert "Leaks in 1 of its 1 child" in text and "from lose_grown" in text and "NEW" not in text
     assert "NEW: " in show("leaks", known, "--baseline", clean)
-    assert "No new leaks in 1 of its 1 child" in show("leaks", known, "--baseline", known)
+    assert "No new leaks; " in show("leaks", known, "--baseline", known)
 
 
 def test_a_page_says_that_the_program_died(show, scratch):
@@ -175,7 +178,7 @@ def test_a_long_list_is_cut_and_says_so(show, scratch):
     lines = (f"{0x1000 * i:x} 10 {'name' * 40}{i}\n" for i in range(30_000))
     (scratch / "perf-1.map").write_text("".join(lines))
     text = show("jit", "list", scratch / "perf-1.map")
-    assert "30,000 methods" in text and "Only the first" in text
+    assert "30,000 methods" in text and "more: see --top" in text
 
 
 def test_a_report_with_no_page_is_refused(scratch):

@@ -57,7 +57,7 @@ std::vector<GroupChange> greatestChanges(std::span<const GroupChange> groups, si
 }
 
 void writeChanges(std::span<const GroupChange> groups, std::string_view by, size_t usual,
-                  Page& page) {
+                  std::string_view caption, Page& page) {
   const bool ofMappings = by == kByMapping;
   const bool anySwapped = std::ranges::any_of(
       groups, [](const GroupChange& group) { return group.swapped.value_or(0) != 0; });
@@ -80,13 +80,11 @@ void writeChanges(std::span<const GroupChange> groups, std::string_view by, size
                           labelOfGroup(group.key, group.guessed, by)});
   }
   if (shown.size() < groups.size())
-    table.rows.push_back(
+    table.sums.push_back(
         {"", "", "", "", "", "", counted(groups.size() - shown.size(), "smaller change")});
-  page.table(table);
+  page.table(table, caption);
   if (std::ranges::any_of(shown, &GroupChange::guessed)) page.explainGuesses();
 }
-
-}  // namespace
 
 std::string describeChange(const DiffReport& report) {
   const char* const what = report.lostOnly           ? "what is lost"
@@ -112,16 +110,18 @@ std::string describePageGrowth(const DiffReport& report) {
                      formatBytes(growth));
 }
 
+}  // namespace
+
 void write(const DiffReport& report, Page& page) {
   const std::string growth = describePageGrowth(report);
   page.begin(sidesOf(report), report,
              describeChange(report) + (growth.empty() ? "" : " " + growth));
-  writeChanges(report.groups, report.by, kUsualGrowthRows, page);
+  writeChanges(report.groups, report.by, kUsualGrowthRows, kChangesCaption, page);
   std::vector<GroupChange> grown = report.outside.value_or(std::vector<GroupChange>());
   std::erase_if(grown, [](const GroupChange& group) { return group.growth() < kWorthMention; });
   if (!grown.empty()) {
     page.paragraph("Outside the heaps' blocks, these grew:");
-    writeChanges(grown, kByMapping, kUsualOutsideRows, page);
+    writeChanges(grown, kByMapping, kUsualOutsideRows, kOutsideCaption, page);
   }
   page.end({report, {}, report.pauseNanoseconds});
 }

@@ -4,10 +4,8 @@
 
 namespace memwalk::text {
 
-// Wording that the text and the page share.
-
-// Empty if it grew too little to matter.
-std::string describePageGrowth(const DiffReport& report);
-std::string describeChange(const DiffReport& report);
+// The tables of the text, which the page replaces.
+inline constexpr std::string_view kChangesCaption = "Changes";
+inline constexpr std::string_view kOutsideCaption = "Changes outside the heaps' blocks";
 
 }  // namespace memwalk::text

@@ -1,119 +1,87 @@
 #include "questions/heap/heap_page.hpp"
 
-#include <fmt/core.h>
-
-#include "base/text.hpp"
+#include "base/units.hpp"
+#include "questions/heap/captions.hpp"
 #include "questions/heap/heap_report.hpp"
 #include "questions/heap/history_page.hpp"
-#include "report/text/page.hpp"
+#include "questions/heap/holders_page.hpp"
+#include "report/html/draft.hpp"
 
 namespace memwalk::html {
 namespace {
 
-Part zonesSection(const std::vector<ZoneReport>& zones) {
-  Table rows{{{"zone"},
-              {"in use", CellKind::Size},
-              {"blocks", CellKind::Count},
-              {"free", CellKind::Size}}};
-  for (const ZoneReport& zone : zones) {
-    rows.rows.push_back({{zone.allocator + " " + label(zone.name)},
-                         number(zone.used.bytes),
-                         number(zone.used.blocks),
-                         number(zone.free.bytes)});
-  }
-  return tableSection("Zones", "", std::move(rows));
+Part blocksSection(const BlockStream& blocks, RowLimit& limit) {
+  Table rows{{{"address", CellKind::Address},
+              {"bytes", CellKind::Count},
+              {"state", CellKind::Word},
+              {"list", CellKind::Word},
+              {"zone"}}};
+  blocks([&](const BlockRow& block) {
+    if (limit.shown(rows.rows.size() + 1) == rows.rows.size()) return false;
+    rows.rows.push_back({{hex(block.address)},
+                         number(block.bytes),
+                         {block.list ? "free" : "used"},
+                         {std::string(block.list.value_or(""))},
+                         {label(std::string(block.zone))}});
+    return true;
+  });
+  return tableSection("Blocks", "", std::move(rows));
 }
 
-Part groupsSection(const HeapReport& report, uint64_t usedBytes, RowLimit& limit) {
-  if (report.retainers) return retainersSection(limit.first(*report.retainers), usedBytes);
-  if (report.by == "stack") return stacksSection(limit.first(report.groups), usedBytes);
-  return tableSection("By " + report.by, report.by == "type" ? text::kAboutGuesses : "",
-                      groupTable(limit.first(report.groups), report.by));
+void addGroups(const HeapReport& report, Tally used, RowLimit& limit, Draft& draft) {
+  if (report.retainers) {
+    draft.replace(kRetainersCaption, holderTreeSection(*report.retainers, used, limit));
+    draft.add(holderFlameSection(*report.retainers, used.bytes, limit));
+  } else if (report.by == "stack") {
+    draft.addBefore(kLiveStacksCaption, stackFlameSection(limit.first(report.groups), used.bytes));
+  } else if (report.by != "size" && report.by != "zone") {
+    draft.replace(kGroupsCaption, tableSection("By " + report.by, "",
+                                               groupTable(report.groups, report.by, used, limit)));
+  }
 }
 
 }  // namespace
 
-Table groupTable(std::span<const Group> groups, const std::string& by) {
-  const bool hasPeaks =
-      std::ranges::any_of(groups, [](const Group& group) { return group.peak.has_value(); });
-  Table rows{{{by}, {"in use", CellKind::Size}, {"blocks", CellKind::Count}}};
-  const bool hasErrors =
-      std::ranges::any_of(groups, [](const Group& group) { return group.error.has_value(); });
-  if (hasErrors) rows.columns.push_back({"error", CellKind::Size});
-  if (hasPeaks) rows.columns.push_back({"at peak", CellKind::Size});
-  if (by == "stack") rows.columns.push_back({"ever", CellKind::Size});
-  rows.columns.push_back({"", CellKind::Bar});
-
-  for (const Group& group : groups) {
+Table groupTable(const std::vector<Group>& groups, const std::string& by, Tally used,
+                 RowLimit& limit) {
+  Table rows{{{by}, {"in use", CellKind::Size}, {"blocks", CellKind::Count}, shareOf(used.bytes)}};
+  const auto cellsOf = [](Cell name, Tally tally, Colour colour) {
+    return std::vector{std::move(name), number(tally.bytes), number(tally.blocks),
+                       bar(static_cast<double>(tally.bytes), colour)};
+  };
+  Tally listed;
+  for (const Group& group : limit.first(groups)) {
+    if (group.blocks == 0 && group.bytes == 0) continue;  // a stack whose blocks were all freed
     Cell name = withStack(label(group.key, group.isKeyGuessed()),
                           group.stack ? *group.stack : std::span<const Frame>());
     name.contents = group.contents;
-    if (by == "size") name.value = number(parseNumber(group.key)).value;
-    std::vector<Cell> row = {std::move(name), number(group.bytes), number(group.blocks)};
-    if (hasErrors) row.push_back(number(group.error));
-    if (hasPeaks) row.push_back(number(group.peak));
-    if (by == "stack") row.push_back(group.allocated ? number(group.allocated->bytes) : Cell());
-    row.push_back(bar(static_cast<double>(group.bytes)));
-    rows.rows.push_back(std::move(row));
+    if (group.error.value_or(0) != 0) name.note = "estimated, to ±" + formatBytes(*group.error);
+    rows.rows.push_back(cellsOf(std::move(name), group, Colour::Used));
+    listed += group;
   }
+  if (listed.blocks < used.blocks && listed.bytes <= used.bytes)
+    rows.sums.push_back(cellsOf({"others"}, used - listed, Colour::Other));
   return rows;
 }
 
-Part retainersSection(std::span<const RetainerRow> rows, uint64_t usedBytes) {
-  FlameBuilder flame(usedBytes);
-  Table paths{{{"path"},
-               {"type"},
-               {"held", CellKind::Size},
-               {"own", CellKind::Size},
-               {"blocks", CellKind::Count}}};
-  std::vector<std::pair<size_t, std::string>> above = {
-      {FlameBuilder::kRoot, ""}};  // boxes and paths
-  for (const RetainerRow& row : rows) {
-    if (row.depth >= above.size()) continue;
-    above.resize(row.depth + 1);
-    const std::string name = label(row.key, row.isKeyGuessed());
-    const bool isLost = row.depth == 0 && row.key == "lost";
-    // A row for one type has the path of the row above it.
-    above.emplace_back(flame.add(above.back().first, name, row.bytes, isLost),
-                       row.key == row.type ? above.back().second : name);
-    paths.rows.push_back({{above.back().second},
-                          {label(row.type.value_or(""), row.guessed)},
-                          number(row.bytes),
-                          number(row.own.bytes),
-                          number(row.blocks)});
-  }
-  std::ranges::stable_sort(paths.rows, std::greater(),
-                           [](const std::vector<Cell>& row) { return row[2].value; });
-  return section(
-      "What keeps it alive",
-      fmt::format(
-          "Each box is as wide as all that it holds. Click to zoom in; Escape zooms out. {}",
-          text::kAboutGuesses),
-      {flame.finish(), table(std::move(paths))});
-}
-
-Part stacksSection(std::span<const Group> groups, uint64_t usedBytes) {
+Part stackFlameSection(std::span<const Group> groups, uint64_t usedBytes) {
   FlameBuilder flame(usedBytes);
   for (const Group& group : groups) {
     if (group.stack) flame.addStack(*group.stack, group.bytes);
   }
   return section("Where it was allocated",
                  "Callers are above, and each box is as wide as what is still in use.",
-                 {flame.finish(), table(groupTable(groups, "stack"))});
+                 {flame.finish()});
 }
 
 Page pageOf(const HeapReport& report, RowLimit& limit) {
-  Page page{text::nameOf(report.target), headline(text::conclusionOf(report))};
-  if (!report.used) return page;
-  addCrashParts(std::nullopt, report.damage, page.parts);
-  page.parts.push_back(groupsSection(report, report.used->bytes, limit));
-  addHistory(report, limit, page.parts);
-  if (report.mappings) {
-    page.parts.push_back(tableSection("Anonymous mappings", "Not made by malloc.",
-                                      groupTable(limit.first(*report.mappings), "stack")));
+  Draft draft(limit, [&](text::Page& page) { text::write(report, page); });
+  if (report.used) {
+    addGroups(report, *report.used, limit, draft);
+    addHistory(report, limit, draft);
   }
-  page.parts.push_back(zonesSection(report.zones));
-  return page;
+  if (report.blocks) draft.add(blocksSection(report.blocks, limit));
+  return std::move(draft).finish();
 }
 
 }  // namespace memwalk::html

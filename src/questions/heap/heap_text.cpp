@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "questions/heap/captions.hpp"
 #include "questions/heap/heap_report.hpp"
 #include "report/text/crash_text.hpp"
 #include "report/text/stack_text.hpp"
@@ -38,17 +39,20 @@ void writeZones(const HeapReport& report, Page& page) {
                {"free"},
                {"blocks"},
                {anyUnread ? "unread" : ""}}};
-  const auto addRow = [&](std::string name, const ZoneReport& zone) {
-    table.rows.push_back({std::move(name), formatBytes(zone.bytes), formatBytes(zone.used.bytes),
-                          formatCount(zone.used.blocks), formatBytes(zone.free.bytes),
-                          formatCount(zone.free.blocks),
-                          anyUnread ? formatBytes(zone.unread) : ""});
+  const auto rowOf = [&](std::string name, const ZoneReport& zone) {
+    return std::vector<std::string>{std::move(name),
+                                    formatBytes(zone.bytes),
+                                    formatBytes(zone.used.bytes),
+                                    formatCount(zone.used.blocks),
+                                    formatBytes(zone.free.bytes),
+                                    formatCount(zone.free.blocks),
+                                    anyUnread ? formatBytes(zone.unread) : ""};
   };
   const auto shown = largestZones(report, page.shown(report.zones.size(), kUsualZones));
   ZoneReport rest;
   for (const ZoneReport& zone : report.zones) {
     if (std::binary_search(shown.begin(), shown.end(), &zone)) {
-      addRow(zone.allocator + " " + zone.name, zone);
+      table.rows.push_back(rowOf(zone.allocator + " " + zone.name, zone));
     } else {
       rest = {.bytes = rest.bytes + zone.bytes,
               .used = rest.used + zone.used,
@@ -57,8 +61,8 @@ void writeZones(const HeapReport& report, Page& page) {
     }
   }
   if (shown.size() < report.zones.size())
-    addRow(counted(report.zones.size() - shown.size(), "other"), rest);
-  page.table(table);
+    table.sums.push_back(rowOf(counted(report.zones.size() - shown.size(), "other"), rest));
+  page.table(table, "Zones");
   for (const ZoneReport* zone : shown) {
     if (zone->lent == 0) continue;
     page.paragraph(
@@ -83,7 +87,7 @@ void writeHistogram(const HeapReport& report, Page& page) {
     table.rows.push_back({formatBytes(uint64_t{1} << power), formatCount(tally.blocks),
                           formatBytes(tally.bytes), bar(tally.bytes, most, 36)});
   }
-  page.table(table);
+  page.table(table, "By size");
 }
 
 void writeSizes(const HeapReport& report, Page& page) {
@@ -96,8 +100,8 @@ void writeSizes(const HeapReport& report, Page& page) {
     rest = rest - group;
   }
   if (rest.blocks != 0)
-    table.rows.push_back({"others", formatCount(rest.blocks), formatBytes(rest.bytes)});
-  page.table(table);
+    table.sums.push_back({"others", formatCount(rest.blocks), formatBytes(rest.bytes)});
+  page.table(table, "By exact size");
 }
 
 // Their names may be long, and so come last.
@@ -113,8 +117,8 @@ void writeNamedGroups(const HeapReport& report, Page& page) {
     rest = rest - group;
   }
   if (rest.blocks != 0)
-    table.rows.push_back({formatBytes(rest.bytes), formatCount(rest.blocks), "others"});
-  page.table(table);
+    table.sums.push_back({formatBytes(rest.bytes), formatCount(rest.blocks), "others"});
+  page.table(table, kGroupsCaption);
   if (std::any_of(shown.begin(), shown.end(), std::mem_fn(&Group::isKeyGuessed)))
     page.explainGuesses();
 }
@@ -175,7 +179,7 @@ void writeFreeLists(const HeapReport& report, Page& page) {
     for (const FreeListReport& list : zone->freeLists) {
       if (list.bins) addFreeList(list, page, table);
     }
-    page.table(table);
+    page.table(table, "The free lists of " + table.columns.front().title);
   }
 }
 

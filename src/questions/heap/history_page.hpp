@@ -1,11 +1,11 @@
 #pragma once
 
 #include "questions/heap/heap_report.hpp"
-#include "report/html/parts.hpp"
+#include "report/html/draft.hpp"
 
 namespace memwalk::html {
 
-// Adds the sections that tell of the whole run, and of where each group was allocated.
-void addHistory(const HeapReport& report, RowLimit& limit, std::vector<Part>& parts);
+// Adds the pictures of the whole run, and the table of where each group was allocated.
+void addHistory(const HeapReport& report, RowLimit& limit, Draft& draft);
 
 }  // namespace memwalk::html

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/units.hpp"
+#include "questions/heap/captions.hpp"
 #include "report/text/stack_text.hpp"
 
 namespace memwalk::text {
@@ -60,7 +61,7 @@ void writeSizeClasses(std::span<const SizeClass> sizes, Page& page) {
     table.rows.push_back(
         {formatBytes(size.upTo), formatCount(size.calls), bar(size.calls, most, kHistoryBarWidth)});
   }
-  page.table(table);
+  page.table(table, "Sizes asked for");
 }
 
 // A row for each tenth of the run, with the most that was seen in it.
@@ -83,7 +84,7 @@ void writeTimeline(std::span<const HeapMoment> moments, Page& page) {
                           row.resident ? formatBytes(*row.resident) : "", formatBytes(row.heap),
                           bar(row.heap, most, kHistoryBarWidth)});
   }
-  page.table(table);
+  page.table(table, kTimelineCaption);
 }
 
 void writeGrowth(const HeapReport& report, Page& page) {
@@ -94,7 +95,7 @@ void writeGrowth(const HeapReport& report, Page& page) {
        left(fmt::format("from {} to {}", describeAge(growth.from), describeAge(growth.until)))}};
   for (const Growth::Row& row : growth.rows)
     addStackRows({formatBytes(row.bytes)}, *row.group->stack, page, table);
-  page.table(table);
+  page.table(table, "What grew");
 }
 
 // A stack that is not listed had less than any that is, and no more than what they leave.
@@ -184,7 +185,7 @@ void writeOrigins(const HeapReport& report, Page& page) {
     addStackRows({fmt::format("{:.0f}%", 100 * origin.share), formatCount(origin.samples)},
                  origin.stack, page, table);
   }
-  page.table(table);
+  page.table(table, kOriginsCaption);
 }
 
 }  // namespace memwalk::text

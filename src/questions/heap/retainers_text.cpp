@@ -1,6 +1,7 @@
 #include <span>
 
 #include "base/units.hpp"
+#include "questions/heap/captions.hpp"
 #include "questions/heap/heap_report.hpp"
 #include "report/text/page.hpp"
 
@@ -34,8 +35,8 @@ void writeRetainers(const HeapReport& report, Page& page) {
                           std::string(2 * row.depth, ' ') + path});
   }
   if (rest.blocks != 0)
-    table.rows.push_back({formatBytes(rest.bytes), formatCount(rest.blocks), "", "others"});
-  page.table(table);
+    table.sums.push_back({formatBytes(rest.bytes), formatCount(rest.blocks), "", "others"});
+  page.table(table, kRetainersCaption);
   if (anyGuess) page.explainGuesses();
 }
 

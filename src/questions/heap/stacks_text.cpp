@@ -1,4 +1,5 @@
 #include "base/units.hpp"
+#include "questions/heap/captions.hpp"
 #include "questions/heap/history_text.hpp"
 #include "report/text/stack_text.hpp"
 
@@ -28,16 +29,16 @@ Table stackTable(const char* amount, const char* unit, std::string title) {
 }
 
 void writeLiveStacks(std::span<const Group> groups, Tally total, size_t usual, Table table,
-                     Page& page) {
+                     std::string_view caption, Page& page) {
   for (const Group& group : groups.first(page.shown(groups.size(), usual))) {
     if (group.blocks == 0 && group.bytes == 0) break;
     addStack(group, page, table);
     total = total - group;
   }
   if (total.blocks != 0)
-    table.rows.push_back(
+    table.sums.push_back(
         {formatBytes(total.bytes), formatCount(total.blocks), "", "", "", "others"});
-  page.table(table);
+  page.table(table, caption);
 }
 
 // The stacks that caused the peak may have little in use now, so they get a table of their own.
@@ -63,13 +64,13 @@ void writePeakStacks(const HeapReport& report, Page& page) {
 void writeStacks(const HeapReport& report, Page& page) {
   if (report.totals) page.paragraph(describeTotals(report));
   writeLiveStacks(report.groups, report.used.value_or(Tally()), kUsualLiveStacks,
-                  stackTable("in use", "blocks", "allocated by"), page);
+                  stackTable("in use", "blocks", "allocated by"), kLiveStacksCaption, page);
   writePeakStacks(report, page);
   if (report.mappings) {
     Tally mapped;
     for (const Group& group : *report.mappings) mapped += group;
     writeLiveStacks(*report.mappings, mapped, kUsualOtherStacks,
-                    stackTable("mapped", "regions", "mapped by"), page);
+                    stackTable("mapped", "regions", "mapped by"), "Anonymous mappings", page);
   }
   writeHistory(report, page);
 }

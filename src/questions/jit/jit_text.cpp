@@ -15,51 +15,27 @@ namespace {
 constexpr size_t kUsualJitRows = 30;
 
 template <class Row, class Cells>
-void writeRows(const std::vector<Row>& rows, Table table, Page& page, Cells cells) {
+void writeRows(const std::vector<Row>& rows, Table table, std::string_view caption, Page& page,
+               Cells cells) {
   const size_t shown = page.shown(rows.size(), kUsualJitRows);
   for (const Row& row : std::span(rows).first(shown)) table.rows.push_back(cells(row));
-  page.table(table);
+  page.table(table, caption);
   if (shown < rows.size())
     page.lines({fmt::format("and {} more: see --top", formatCount(rows.size() - shown))},
                Tone::Quiet);
 }
 
-void writeMethods(const std::vector<JitMethod>& methods, Page& page) {
-  const auto any = [&](auto holds) { return std::any_of(methods.begin(), methods.end(), holds); };
-  const bool timed = any([](const JitMethod& method) { return method.loaded; });
-  const bool ends = any([](const JitMethod& method) { return method.unloaded; });
-  const bool severalPids =
-      any([&](const JitMethod& method) { return method.pid != methods[0].pid; });
-  const Table table{{{severalPids ? "pid" : ""},
-                     left("address"),
-                     {"bytes"},
-                     {timed ? "loaded" : ""},
-                     {ends ? "until" : ""},
-                     left("name")}};
-  writeRows(methods, table, page, [&](const JitMethod& method) {
-    std::string name = method.name;
-    if (!method.aliases.empty()) name += fmt::format(", also {}", listed(method.aliases, 2));
-    if (method.domain) name += fmt::format(" [{}]", *method.domain);
-    if (method.ended) name += ": " + describeEnd(method.ended, method.inferred);
-    return std::vector{severalPids ? std::to_string(method.pid.value_or(0)) : "",
-                       hex(method.address),
-                       formatCount(method.bytes),
-                       formatTime(method.loaded),
-                       formatTime(method.unloaded),
-                       name};
-  });
-}
-
 void writeProcesses(const std::vector<JitProcess>& processes, Page& page) {
-  writeRows(processes, {{{"pid"}, {"methods"}, left("runtime")}}, page, [](const JitProcess& each) {
-    return std::vector{std::to_string(each.pid.value_or(0)), formatCount(each.methods),
-                       listed(each.runtimes)};
-  });
+  writeRows(processes, {{{"pid"}, {"methods"}, left("runtime")}}, "Processes", page,
+            [](const JitProcess& each) {
+              return std::vector{std::to_string(each.pid.value_or(0)), formatCount(each.methods),
+                                 listed(each.runtimes)};
+            });
 }
 
 void writeReuses(const std::vector<JitReuse>& reuses, Page& page) {
   const Table table{{{"when"}, left("address"), left("what replaced what")}};
-  writeRows(reuses, table, page, [](const JitReuse& reuse) {
+  writeRows(reuses, table, kReusesCaption, page, [](const JitReuse& reuse) {
     return std::vector{formatTime(reuse.time), hex(reuse.address),
                        fmt::format("{} replaced {}: {}", reuse.later, reuse.earlier,
                                    describeEnd(reuse.ended, reuse.inferred))};
@@ -71,9 +47,26 @@ void writeAmbiguities(const std::vector<JitAmbiguity>& ambiguous, Page& page) {
   page.paragraph("A perf map has no times, so nothing tells which of these ran there:",
                  Tone::Warning);
   const Table table{{left("address"), {"bytes"}, left("names")}};
-  writeRows(ambiguous, table, page, [](const JitAmbiguity& place) {
+  writeRows(ambiguous, table, "Ambiguous addresses", page, [](const JitAmbiguity& place) {
     return std::vector{hex(place.address), formatCount(place.bytes), listed(place.names, 3)};
   });
+}
+
+std::string conclusionOf(const JitListReport& report) {
+  const uint64_t methods = report.methodCount();
+  if (methods == 0) return "no runtime reported any code";
+  if (report.ambiguous) {
+    return fmt::format("{}, and {} with more than one name", counted(methods, "method"),
+                       counted(report.ambiguous->size(), "place"));
+  }
+  return fmt::format("{}, and {} of an address", counted(methods, "method"),
+                     counted(report.reuseCount.value_or(0), "reuse"));
+}
+
+std::string describeLiveCode(const JitListReport& report) {
+  if (!report.liveBytes || report.peakBytes.value_or(0) == 0) return "";
+  return fmt::format("{} of code was alive at the end, and {} at the peak.",
+                     formatBytes(*report.liveBytes), formatBytes(report.peakBytes.value_or(0)));
 }
 
 // A line for each line that was given, and nothing else, so that it can be pasted beside them.
@@ -93,6 +86,32 @@ void writeSamples(std::span<const JitSample> samples, Page& page) {
 
 }  // namespace
 
+void writeMethods(const std::vector<JitMethod>& methods, Page& page) {
+  const auto any = [&](auto holds) { return std::any_of(methods.begin(), methods.end(), holds); };
+  const bool timed = any([](const JitMethod& method) { return method.loaded; });
+  const bool ends = any([](const JitMethod& method) { return method.unloaded; });
+  const bool severalPids =
+      any([&](const JitMethod& method) { return method.pid != methods[0].pid; });
+  const Table table{{{severalPids ? "pid" : ""},
+                     left("address"),
+                     {"bytes"},
+                     {timed ? "loaded" : ""},
+                     {ends ? "until" : ""},
+                     left("name")}};
+  writeRows(methods, table, kMethodsCaption, page, [&](const JitMethod& method) {
+    std::string name = method.name;
+    if (!method.aliases.empty()) name += fmt::format(", also {}", listed(method.aliases, 2));
+    if (method.domain) name += fmt::format(" [{}]", *method.domain);
+    if (method.ended) name += ": " + describeEnd(method.ended, method.inferred);
+    return std::vector{severalPids ? std::to_string(method.pid.value_or(0)) : "",
+                       hex(method.address),
+                       formatCount(method.bytes),
+                       formatTime(method.loaded),
+                       formatTime(method.unloaded),
+                       name};
+  });
+}
+
 std::string formatTime(std::optional<uint64_t> nanoseconds) {
   if (!nanoseconds) return "";
   const uint64_t micro = *nanoseconds / 1000 + (*nanoseconds % 1000 != 0 ? 1 : 0);
@@ -101,23 +120,6 @@ std::string formatTime(std::optional<uint64_t> nanoseconds) {
 
 std::string describeEnd(const std::optional<std::string>& ended, bool inferred) {
   return ended.value_or("") + (inferred ? " (inferred)" : "");
-}
-
-std::string conclusionOf(const JitListReport& report) {
-  const uint64_t methods = report.methodCount();
-  if (methods == 0) return "no runtime reported any code";
-  if (report.ambiguous) {
-    return fmt::format("{}, and {} with more than one name", counted(methods, "method"),
-                       counted(report.ambiguous->size(), "place"));
-  }
-  return fmt::format("{}, and {} of an address", counted(methods, "method"),
-                     counted(report.reuseCount.value_or(0), "reuse"));
-}
-
-std::string describeLiveCode(const JitListReport& report) {
-  if (!report.liveBytes || report.peakBytes.value_or(0) == 0) return "";
-  return fmt::format("{} of code was alive at the end, and {} at the peak.",
-                     formatBytes(*report.liveBytes), formatBytes(report.peakBytes.value_or(0)));
 }
 
 void write(const JitListReport& report, Page& page) {
@@ -149,7 +151,7 @@ void write(const JitMapsReport& report, Page& page) {
   page.begin(report.directory, report,
              fmt::format("{}, listed in index.json", counted(report.maps.size(), "perf map")));
   const Table table{{left("file"), {"from"}, {"until"}, {"methods"}}};
-  writeRows(report.maps, table, page, [](const JitMapFile& map) {
+  writeRows(report.maps, table, "Maps", page, [](const JitMapFile& map) {
     return std::vector{map.file, formatTime(map.from), formatTime(map.until),
                        formatCount(map.methods)};
   });

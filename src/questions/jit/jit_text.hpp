@@ -4,11 +4,12 @@
 
 namespace memwalk::text {
 
-// Wording that the text and the page share.
+// What the text and the page share.
 
-// Empty if the log does not tell.
-std::string describeLiveCode(const JitListReport& report);
-std::string conclusionOf(const JitListReport& report);
+inline constexpr std::string_view kReusesCaption = "What replaced what";
+inline constexpr std::string_view kMethodsCaption = "Methods";
+
+void writeMethods(const std::vector<JitMethod>& methods, Page& page);
 std::string describeEnd(const std::optional<std::string>& ended, bool inferred);
 // Rounded up, so that --at finds the code that was loaded then.
 std::string formatTime(std::optional<uint64_t> nanoseconds);

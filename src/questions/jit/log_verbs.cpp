@@ -23,7 +23,8 @@ int runJitList(const Invocation& invocation) {
     return 0;
   }
   const jit::CodeLog log = openCodeLog(invocation);
-  output.write(answerJitList(log, wantedPid(invocation, log), invocation.has("--reused")));
+  const bool withReuses = invocation.has("--reused") || output.need() == Format::Need::Charts;
+  output.write(answerJitList(log, wantedPid(invocation, log), withReuses));
   return 0;
 }
 

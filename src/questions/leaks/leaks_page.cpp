@@ -1,110 +1,147 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/frame_text.hpp"
 #include "base/units.hpp"
 #include "questions/leaks/leaks_text.hpp"
-#include "report/html/parts.hpp"
+#include "report/html/draft.hpp"
 
 namespace memwalk::html {
 namespace {
 
-constexpr std::array kTotalsRows = {kDefinite, kIndirect,    kPossible, kSuppressed,
-                                    kGarbage,  kIntentional, kReachable};
-
 std::string nameOfLeak(const LeakGroup& group) {
   std::string name =
       (group.isNew == true ? "NEW: " : "") +
-      (group.type ? label(*group.type, group.guessed) : formatCount(group.blockBytes) + " B");
+      (group.type ? label(*group.type, group.guessed) : formatCount(group.blockBytes) + " B each");
   if (group.stack.empty()) return name;
   const auto own = std::ranges::find_if(
       group.stack, [](const Frame& frame) { return frame.file && !isOfStandardLibrary(frame); });
   return name + ", from " + frameLabel(own == group.stack.end() ? group.stack.front() : *own);
 }
 
-Part totalsTable(const LeaksReport& report) {
-  Table rows{{{"kind", CellKind::Word},
-              {"bytes", CellKind::Size},
-              {"blocks", CellKind::Count},
-              {"", CellKind::Remark}}};
-  for (const LeakKindInfo& kind : kTotalsRows) {
-    const Tally tally = report.tallyOf(kind);
-    if (tally.blocks == 0) continue;
-    rows.rows.push_back({{std::string(kind.label)},
-                         number(tally.bytes),
-                         number(tally.blocks),
-                         {std::string(kind.meaning)}});
+Part lostStacksSection(const LeaksReport& report, RowLimit& limit) {
+  std::vector<const LeakGroup*> lost;
+  for (const LeakGroup& group : report.groups) {
+    if ((group.kind == kDefinite.name || group.kind == kIndirect.name) && !group.stack.empty())
+      lost.push_back(&group);
   }
-  return table(std::move(rows));
+  if (lost.empty()) return {};
+  std::ranges::stable_sort(lost, std::greater(), &LeakGroup::bytes);
+  FlameBuilder flame(report.lost().bytes);
+  for (const LeakGroup* group : limit.first(lost)) flame.addStack(group->stack, group->bytes);
+  return section("Where the lost blocks were allocated", "", {flame.finish()});
 }
 
-Part lostStacksSection(std::span<const LeakGroup> groups, uint64_t lostBytes) {
-  FlameBuilder flame(lostBytes);
-  bool hasStacks = false;
-  for (const LeakGroup& group : groups) {
-    if (group.kind != kDefinite.name && group.kind != kIndirect.name) continue;
-    flame.addStack(group.stack, group.bytes);
-    hasStacks = hasStacks || !group.stack.empty();
+std::string notesOnLeak(const LeakGroup& group) {
+  std::vector<std::string> notes;
+  if (group.holds && group.holds->blocks != 0)
+    notes.push_back(fmt::format("with {} hanging from it", text::describe(*group.holds)));
+  if (group.pool) notes.push_back("in pool " + label(*group.pool));
+  if (group.requested && group.requested != group.bytes)
+    notes.push_back(counted(*group.requested, "byte") + " requested");
+  if (group.pid) notes.push_back(text::describeProcessesOf(group));
+  if (group.offset) notes.push_back(fmt::format("held at offset {}", *group.offset));
+  if (group.samples) {
+    notes.push_back(fmt::format("the stack of {} of {}",
+                                formatCount(group.stackSamples.value_or(0)),
+                                counted(*group.samples, "sampled block")));
   }
-  return hasStacks ? section("Where the lost blocks were allocated", "", {flame.finish()}) : Part();
+  return fmt::to_string(fmt::join(notes, "; "));
 }
 
-Part kindSection(std::span<const LeakGroup> groups, const LeakKindInfo& kind) {
+// The size of a leak counts what hangs from it, as that is what fixing it would free.
+std::vector<Cell> cellsOfLeak(Cell what, Tally own, uint64_t hangingBytes, std::string example) {
+  return {std::move(what),
+          number(own.bytes + hangingBytes),
+          number(own.bytes),
+          number(own.blocks),
+          {std::move(example)}};
+}
+
+void addLeakRow(const LeakGroup& group, RowLimit& limit, Table& rows) {
+  Cell what = withStack(nameOfLeak(group), group.stack);
+  what.note = notesOnLeak(group);
+  what.contents = group.contents;
+  Tally rest = group.holds.value_or(Tally());
+  rows.rows.push_back(cellsOfLeak(std::move(what), group, rest.bytes, hex(group.example)));
+  for (const Group& part : limit.first(group.hanging)) {
+    rows.rows.push_back(
+        cellsOfLeak({.text = label(part.key, part.guessed), .depth = 1}, part, 0, ""));
+    rest = rest - part;
+  }
+  if (rest.blocks != 0)
+    rows.rows.push_back(cellsOfLeak({.text = "others", .depth = 1}, rest, 0, ""));
+}
+
+Part kindSection(const LeaksReport& report, const LeakKindInfo& kind, RowLimit& limit) {
+  Tally rest = report.tallyOf(kind);
+  std::vector<const LeakGroup*> groups;
+  for (const LeakGroup& group : report.groups) {
+    if (group.kind != kind.name) continue;
+    if (group.isOfRuntime) {
+      rest = rest - group;
+    } else {
+      groups.push_back(&group);
+    }
+  }
+  if (groups.empty() && (kind.name != kDefinite.name || !report.lists(kind))) return {};
+  std::ranges::stable_partition(groups,
+                                [](const LeakGroup* group) { return group->isNew == true; });
+
   Table rows{{{"what"},
-              {"bytes", CellKind::Size},
+              {"size", CellKind::Size},
+              {"own", CellKind::Size},
               {"blocks", CellKind::Count},
               {"for example", CellKind::Address}}};
-  bool hasGuesses = false;
-  for (const LeakGroup& group : groups) {
-    if (group.kind != kind.name) continue;
-    Cell what = withStack(nameOfLeak(group), group.stack);
-    if (group.holds && group.holds->blocks != 0)
-      what.note = fmt::format("with {} hanging from it", text::describe(*group.holds));
-    if (group.pid)
-      what.note = (what.note ? *what.note + ", " : "") + text::describeProcessesOf(group);
-    what.contents = group.contents;
-    rows.rows.push_back(
-        {std::move(what), number(group.bytes), number(group.blocks), {hex(group.example)}});
-    hasGuesses = hasGuesses || group.guessed;
+  uint64_t restHanging = 0;
+  for (const LeakGroup* group : groups) restHanging += group->holds.value_or(Tally()).bytes;
+  for (const LeakGroup* group : limit.first(groups)) {
+    addLeakRow(*group, limit, rows);
+    rest = rest - *group;
+    restHanging -= group->holds.value_or(Tally()).bytes;
   }
-  return tableSection(headline(std::string(kind.label)), hasGuesses ? text::kAboutGuesses : "",
+  if (rest.blocks != 0) rows.sums.push_back(cellsOfLeak({"others"}, rest, restHanging, ""));
+  return tableSection(headline(std::string(kind.label)),
+                      kind.name == kDefinite.name ? "A leak's size counts what hangs from it." : "",
                       std::move(rows));
 }
 
 // Of one process, without its children.
-void addLeakParts(const LeaksReport& report, RowLimit& limit, std::vector<Part>& parts) {
-  addCrashParts(report.death, report.damage, parts);
-  const std::span<const LeakGroup> groups = limit.first(report.groups);
-  parts.push_back(totalsTable(report));
-  parts.push_back(lostStacksSection(groups, report.lost().bytes));
-  for (const LeakKindInfo& kind : kLeakKinds) parts.push_back(kindSection(groups, kind));
+Draft draftOfLeaks(LeaksReport report, RowLimit& limit) {
+  report.children.clear();
+  Draft draft(limit, [&](text::Page& page) { text::write(report, page); });
+  for (const LeakKindInfo& kind : kLeakKinds) {
+    if (Part rows = kindSection(report, kind, limit); rows.section)
+      draft.replace(headline(std::string(kind.label)), std::move(rows));
+  }
+  draft.add(lostStacksSection(report, limit));
+  return draft;
 }
 
-Part childSection(const LeaksReport& child, const std::string& conclusion, RowLimit& limit) {
-  std::vector<Part> parts;
-  for (const Warning& warning : child.warnings) parts.push_back(card(Tone::Caution, warning.text));
-  addLeakParts(child, limit, parts);
-  return section(fmt::format("{} (pid {}): {}", child.target.program, child.target.pid.value_or(0),
-                             headline(conclusion)),
-                 "", std::move(parts));
+Part childSection(const LeaksReport& child, RowLimit& limit) {
+  Page page = draftOfLeaks(child, limit).finish();
+  return section(fmt::format("{}: {}", page.subject, page.headline), "", std::move(page.parts));
 }
 
 }  // namespace
 
-// A child has a section only if it leaks, died or was not fully checked.
+// A child has a section only if it has leaks to list, died or was not fully checked.
 Page pageOf(const LeaksReport& report, RowLimit& limit) {
   const text::LeakConclusion own = text::conclusionOf(report);
-  Page page{text::nameOf(report.target), headline(own.text)};
-  addLeakParts(report, limit, page.parts);
+  Page page = draftOfLeaks(report, limit).finish();
 
   size_t leaking = 0;
+  size_t healthy = 0;
   size_t clean = 0;
   for (const LeaksReport& child : report.children) {
     const text::LeakConclusion conclusion = text::conclusionOf(child);
     leaking += conclusion.hasNewLeaks ? 1 : 0;
-    if (conclusion.tone == text::Tone::Good && child.complete) {
+    const bool listsMore = child.shown ? !child.groups.empty() : child.lost().blocks != 0;
+    const bool isHealthy = conclusion.tone == text::Tone::Good && child.complete;
+    healthy += isHealthy ? 1 : 0;
+    if (isHealthy && !listsMore) {
       ++clean;
     } else {
-      page.parts.push_back(childSection(child, conclusion.text, limit));
+      page.parts.push_back(childSection(child, limit));
     }
   }
 
@@ -113,15 +150,14 @@ Page pageOf(const LeaksReport& report, RowLimit& limit) {
       fmt::format("of its {} {}", children, children == 1 ? "child" : "children");
   const bool isClean = own.tone == text::Tone::Good;
   if (clean != 0)
-    page.parts.push_back(
-        card(Tone::Plain,
-             fmt::format("No {}leaks in {} {}.", report.hasBaseline ? "new " : "", clean, ofAll)));
+    page.parts.push_back(card(Tone::Plain, fmt::format("No leaks in {} of its {} child processes.",
+                                                       formatCount(clean), formatCount(children))));
   if (leaking != 0)
     page.headline =
         fmt::format("{}Leaks in {} {}", isClean ? "" : page.headline + ". ", leaking, ofAll);
-  page.tone = own.hasNewLeaks || leaking != 0 ? Tone::Bad
-              : isClean && clean == children  ? Tone::Good
-                                              : Tone::Plain;
+  page.tone = (own.tone == text::Tone::Bad && report.complete) || leaking != 0 ? Tone::Bad
+              : isClean && report.complete && healthy == children              ? Tone::Good
+                                                                               : Tone::Plain;
   return page;
 }
 

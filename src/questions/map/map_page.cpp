@@ -1,57 +1,35 @@
 #include "questions/map/map_page.hpp"
 
-#include <fmt/core.h>
-
-#include "base/units.hpp"
 #include "questions/map/kernel_rows.hpp"
+#include "questions/map/map_text.hpp"
 #include "questions/map/processes_text.hpp"
-#include "questions/map/slices.hpp"
-#include "report/text/page.hpp"
+#include "report/html/draft.hpp"
 
 namespace memwalk::html {
 
-std::string headlineOf(const Footprint& total) {
-  const uint64_t locked = total.locked.value_or(0);
-  return describeResident(total) +
-         (locked == 0 ? "" : fmt::format(", {} locked in RAM", formatBytes(locked)));
-}
-
-Part whereSection(const Footprint& total, const std::vector<OwnerReport>& owners, RowLimit& limit) {
-  std::vector<Slice> slices = slicesOf(owners, 0);
+// It is never cut, as the pieces of its bar must add up.
+Part whereSection(const Footprint& total, std::vector<Slice> slices, std::string_view explanation) {
   std::erase_if(slices, [](const Slice& slice) { return slice.bytes == 0; });
+  if (slices.empty()) return {};
   std::ranges::stable_sort(slices, std::greater(), &Slice::bytes);
+  uint64_t whole = 0;
+  for (const Slice& slice : slices) whole += slice.bytes;
 
   std::vector<Segment> segments;
-  Table rows{{{"owner"}, {"bytes", CellKind::Size}, {"", CellKind::Bar}}};
-  for (const Slice& slice : limit.first(slices)) {
+  Table rows{{{"owner"}, {"", CellKind::Remark}, {"bytes", CellKind::Size}, shareOf(whole)}};
+  for (const Slice& slice : slices) {
     const Colour colour = slice.kind == Slice::Kind::Used   ? Colour::Used
                           : slice.kind == Slice::Kind::Free ? Colour::Free
                                                             : Colour::Other;
-    segments.push_back({slice.label, slice.bytes, colour});
-    rows.rows.push_back(
-        {{slice.label}, number(slice.bytes), bar(static_cast<double>(slice.bytes), colour)});
+    segments.push_back({label(slice.label), slice.bytes, colour});
+    rows.rows.push_back({{label(slice.label)},
+                         {slice.remark},
+                         number(slice.bytes),
+                         bar(static_cast<double>(slice.bytes), colour)});
   }
   return section(
-      total.resident ? "Where the resident bytes are" : "Where the bytes of the core are", "",
-      {{.segments = std::move(segments)}, table(std::move(rows))});
-}
-
-Part ownersSection(std::span<const OwnerReport> owners) {
-  Table rows{{{"owner"}}};
-  for (const char* title :
-       {"reserved", "committed", "resident", "private", "shared", "dirty", "swapped"})
-    rows.columns.push_back({title, CellKind::Size});
-  for (const OwnerReport& owner : owners) {
-    rows.rows.push_back({{owner.owner},
-                         number(owner.reserved),
-                         number(owner.committed),
-                         number(owner.resident),
-                         number(owner.privateBytes),
-                         number(owner.sharedBytes),
-                         number(owner.dirty),
-                         number(owner.swapped)});
-  }
-  return tableSection("Every owner", "", std::move(rows));
+      total.resident ? "Where the resident bytes are" : "Where the bytes of the core are",
+      explanation, {{.segments = std::move(segments)}, table(std::move(rows))});
 }
 
 Part kernelSection(const std::optional<std::vector<KernelReport>>& kernel) {
@@ -64,12 +42,14 @@ Part kernelSection(const std::optional<std::vector<KernelReport>>& kernel) {
 }
 
 Page pageOf(const MapReport& report, RowLimit& limit) {
-  return {.subject = text::nameOf(report.target),
-          .headline = headlineOf(report.total),
-          .parts = {
-              report.processes ? processesSection(*report.processes, std::nullopt, limit) : Part(),
-              whereSection(report.total, report.owners, limit), kernelSection(report.kernel),
-              ownersSection(limit.first(report.owners))}};
+  Draft draft(limit, [&](text::Page& page) { text::write(report, page); });
+  if (report.processes)
+    draft.replace(kProcessesCaption, processesSection(*report.processes, std::nullopt, limit));
+  draft.addBefore(text::kOwnersCaption, whereSection(report.total, slicesOf(report.owners, 0), ""));
+  draft.add(kernelSection(report.kernel));
+  // The text does not say when it cuts this list.
+  if (limit.presentation().listRegions) limit.shown(report.regions.size());
+  return std::move(draft).finish();
 }
 
 }  // namespace memwalk::html

@@ -1,10 +1,11 @@
+#include "questions/map/map_text.hpp"
+
 #include <algorithm>
 #include <span>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "questions/map/kernel_rows.hpp"
-#include "questions/map/map_report.hpp"
 #include "questions/map/processes_text.hpp"
 #include "questions/map/slices.hpp"
 #include "report/text/page.hpp"
@@ -73,33 +74,14 @@ std::vector<const OwnerReport*> notableOwners(const MapReport& report,
   return chosen;
 }
 
-void writeOwners(const MapReport& report, const std::vector<FigureColumn>& columns, Page& page) {
-  Table table{{left("owner", 68 - 10 * columns.size()), {"reserved"}}};
-  for (const FigureColumn& column : columns) table.columns.push_back({column.title});
-  const auto addRow = [&](const std::string& name, const Footprint& footprint) {
-    addFigures(footprint, columns, table.rows.emplace_back(1, name));
-  };
-  const auto shown = notableOwners(report, columns, page.shown(report.owners.size(), kUsualOwners));
-  Footprint rest;
-  for (const OwnerReport& owner : report.owners) {
-    if (std::binary_search(shown.begin(), shown.end(), &owner)) {
-      addRow(owner.owner, owner);
-    } else {
-      rest += owner;
-    }
-  }
-  if (rest.reserved != 0) addRow(counted(report.owners.size() - shown.size(), "other"), rest);
-  addRow("total", report.total);
-  page.table(table);
-}
-
 void writeHeaps(const MapReport& report, Page& page) {
   for (const auto& [allocator, pages] : pagesByAllocator(report.owners)) {
     page.table({{left(allocator + " heap"), {"resident"}, {"swapped"}, {"returned"}},
                 {{"in use", bytesOrDash(pages.residentUsed)},
                  {"free", bytesOrDash(pages.residentFree), bytesOrDash(pages.swappedFree),
                   bytesOrDash(pages.returnedFree)},
-                 {"bookkeeping", bytesOrDash(pages.residentBookkeeping)}}});
+                 {"bookkeeping", bytesOrDash(pages.residentBookkeeping)}}},
+               fmt::format("The {} heap", allocator));
     if (const std::string text = describeFreePages(pages); !text.empty()) page.paragraph(text);
   }
 }
@@ -112,8 +94,8 @@ void writeJitCode(const std::vector<JitCodeReport>& methods, Page& page) {
     table.rows.push_back({method.name, formatBytes(method.bytes),
                           hex(method.address) + (method.ambiguous ? " ?" : "")});
   }
-  if (shown < methods.size()) table.rows.push_back({counted(methods.size() - shown, "other")});
-  page.table(table);
+  if (shown < methods.size()) table.sums.push_back({counted(methods.size() - shown, "other")});
+  page.table(table, "JIT code");
   const auto doubtful = std::ranges::count_if(methods, &JitCodeReport::ambiguous);
   if (doubtful == 0) return;
   page.paragraph(
@@ -134,10 +116,34 @@ void writeRegions(const MapReport& report, const std::vector<FigureColumn>& colu
     const bool nameAdds = !region.name.empty() && region.name != region.owner;
     row.push_back(nameAdds ? fmt::format("{}: {}", region.owner, region.name) : region.owner);
   }
-  page.table(table);
+  page.table(table, "Regions");
 }
 
 }  // namespace
+
+void writeOwners(const MapReport& report, Page& page) {
+  const std::vector<FigureColumn> columns = figureColumns(report);
+  Table table{{left("owner", 68 - 10 * columns.size()), {"reserved"}}};
+  for (const FigureColumn& column : columns) table.columns.push_back({column.title});
+  const auto rowOf = [&](const std::string& name, const Footprint& footprint) {
+    std::vector<std::string> row = {name};
+    addFigures(footprint, columns, row);
+    return row;
+  };
+  const auto shown = notableOwners(report, columns, page.shown(report.owners.size(), kUsualOwners));
+  Footprint rest;
+  for (const OwnerReport& owner : report.owners) {
+    if (std::binary_search(shown.begin(), shown.end(), &owner)) {
+      table.rows.push_back(rowOf(owner.owner, owner));
+    } else {
+      rest += owner;
+    }
+  }
+  if (rest.reserved != 0)
+    table.sums.push_back(rowOf(counted(report.owners.size() - shown.size(), "other"), rest));
+  table.sums.push_back(rowOf("total", report.total));
+  page.table(table, kOwnersCaption);
+}
 
 void write(const MapReport& report, Page& page) {
   const Footprint& total = report.total;
@@ -147,8 +153,7 @@ void write(const MapReport& report, Page& page) {
                           : "") +
                          formatBytes(total.reserved) + " reserved");
   if (report.processes) writeProcesses(*report.processes, std::nullopt, page);
-  const std::vector<FigureColumn> columns = figureColumns(report);
-  writeOwners(report, columns, page);
+  writeOwners(report, page);
   for (const std::string& text : {report.processes ? describeSharingInService(total)
                                                    : describeSharing(total, report.forkedFrom),
                                   describeKernel(report.kernel, 0), describeLazyFree(total)}) {
@@ -162,7 +167,7 @@ void write(const MapReport& report, Page& page) {
   if (const std::string locked = describeLocked(total); !locked.empty()) page.paragraph(locked);
   writeHeaps(report, page);
   if (report.jitCode) writeJitCode(*report.jitCode, page);
-  if (page.presentation().listRegions) writeRegions(report, columns, page);
+  if (page.presentation().listRegions) writeRegions(report, figureColumns(report), page);
   page.end(report);
 }
 

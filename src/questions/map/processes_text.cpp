@@ -69,7 +69,7 @@ void text::writeProcesses(const std::vector<ProcessReport>& processes,
   ProcessRow rest;
   for (const ProcessRow& row : std::span(rows).subspan(shown)) mergeProcessRow(rest, row);
   if (!rest.pids.empty()) addRow(rest, counted(rest.pids.size(), "other"));
-  page.table(table);
+  page.table(table, kProcessesCaption);
 }
 
 html::Part html::processesSection(const std::vector<ProcessReport>& processes,
@@ -80,16 +80,26 @@ html::Part html::processesSection(const std::vector<ProcessReport>& processes,
     table.columns.push_back({title, CellKind::Size});
   table.columns.push_back({"", CellKind::Bar});
   const std::vector<ProcessRow> rows = foldProcesses(processes, outlier);
+  const auto cellsOf = [](const ProcessRow& row, Cell name) {
+    return std::vector{std::move(name),
+                       number(row.privateBytes),
+                       number(privateOfEach(row)),
+                       number(row.mostShared),
+                       number(row.proportional),
+                       bar(static_cast<double>(row.proportional.value_or(0)))};
+  };
   for (const ProcessRow& row : limit.first(rows)) {
     Cell name{label(row.label())};
     if (row.pids.size() > 1) name.note = text::listPids(row.pids, kMostPids);
     if (row.pids.front() == outlier) name.note = "stands out from its siblings";
-    table.rows.push_back({std::move(name), number(row.privateBytes), number(privateOfEach(row)),
-                          number(row.mostShared), number(row.proportional),
-                          bar(static_cast<double>(row.proportional.value_or(0)))});
+    table.rows.push_back(cellsOf(row, std::move(name)));
   }
+  ProcessRow rest;
+  for (const ProcessRow& row : std::span(rows).subspan(table.rows.size()))
+    mergeProcessRow(rest, row);
+  if (!rest.pids.empty()) table.sums.push_back(cellsOf(rest, {counted(rest.pids.size(), "other")}));
   return tableSection(
-      "The processes",
+      std::string(kProcessesCaption),
       "Private pages are mapped by one process alone. Shared is the most that any "
       "one in the row shares. Proportional divides each page among those who map it.",
       std::move(table));

@@ -24,6 +24,8 @@ struct ProcessRow {
 std::vector<ProcessRow> foldProcesses(const std::vector<ProcessReport>& processes,
                                       std::optional<uint64_t> apart);
 
+inline constexpr std::string_view kProcessesCaption = "The processes";
+
 namespace text {
 void writeProcesses(const std::vector<ProcessReport>& processes, std::optional<uint64_t> outlier,
                     Page& page);

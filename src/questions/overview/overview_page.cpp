@@ -1,10 +1,14 @@
+#include <utility>
+
 #include "base/page_size.hpp"
 #include "questions/heap/heap_page.hpp"
+#include "questions/heap/holders_page.hpp"
 #include "questions/map/map_page.hpp"
+#include "questions/map/map_text.hpp"
 #include "questions/map/processes_text.hpp"
 #include "questions/map/slices.hpp"
 #include "questions/overview/overview_text.hpp"
-#include "report/text/page.hpp"
+#include "report/html/draft.hpp"
 
 namespace memwalk::html {
 namespace {
@@ -48,90 +52,98 @@ Part pagesSection(const std::vector<PageMap>& maps) {
       std::move(parts));
 }
 
-void addFindingCards(const OverviewReport& report, RowLimit& limit, std::vector<Part>& parts) {
-  for (const Finding& finding : limit.first(report.findings)) {
-    const bool isAlarming = finding.finding == "lost" || finding.finding == "limit";
-    parts.push_back(card(isAlarming ? Tone::Alarm : Tone::Caution,
-                         text::withRemedies(finding.text, finding), {finding.next}));
+Part holdersSection(const std::vector<HolderReport>& holders, RowLimit& limit) {
+  uint64_t total = 0;
+  std::vector<const HolderReport*> named;
+  for (const HolderReport& holder : holders) {
+    total += holder.bytes;
+    if (holder.path != kOtherHolders || holder.type) named.push_back(&holder);
   }
-  if (report.holderMatters()) {
-    parts.push_back(card(Tone::Caution,
-                         text::withRemedies(text::describeHeld(report), *report.held),
-                         {report.held->next}));
-  } else if (report.held) {
-    parts.push_back(card(Tone::Plain, text::describeHeld(report)));
-  }
-  // The page already has the answer to the command for what is in use.
-  for (const Finding& suggestion : report.suggestions) {
-    if (suggestion.finding != "in-use")
-      parts.push_back(
-          card(Tone::Plain, text::withRemedies(suggestion.text, suggestion), {suggestion.next}));
-  }
-  if (report.managed) parts.push_back(card(Tone::Plain, text::describeCollected(report)));
-  if (report.total.copyOnWrite >= kMiB && !report.processes)
-    parts.push_back(card(Tone::Plain, describeSharing(report.total, report.forkedFrom)));
-  if (report.cgroup) parts.push_back(card(Tone::Plain, text::describeCgroup(*report.cgroup) + "."));
-  if (report.cgroup && report.cgroup->oomKills > 0U)
-    parts.push_back(card(Tone::Alarm, text::describeOomKills(*report.cgroup)));
-}
-
-Part cgroupSection(const CgroupReport& group, bool isService) {
-  Table rows{{{"what"}, {"bytes", CellKind::Size}, {"", CellKind::Bar}}};
-  for (const Slice& slice : text::slicesOfCgroup(group, isService)) {
-    if (slice.bytes != 0)
-      rows.rows.push_back(
-          {{slice.label}, number(slice.bytes), bar(static_cast<double>(slice.bytes))});
-  }
-  return tableSection("What the cgroup is charged for", "", std::move(rows));
-}
-
-Part holdersSection(std::span<const HolderReport> holders) {
   Table rows{{{"holder"},
               {"type"},
-              {"held", CellKind::Size},
               {"objects", CellKind::Count},
+              {"held", CellKind::Size},
               {"shared", CellKind::Size},
-              {"", CellKind::Bar}}};
-  for (const HolderReport& holder : holders) {
-    rows.rows.push_back(
-        {{label(text::nameOfHolder(holder, holders))},
-         {label(holder.type.value_or(""), holder.guessed) + (holder.isMixed ? " etc." : "")},
-         number(holder.bytes),
-         holder.objects ? number(holder.objects) : Cell{""},
-         holder.shared ? number(holder.shared) : Cell{""},
-         bar(static_cast<double>(holder.bytes))});
+              shareOf(total)}};
+  uint64_t rest = total;
+  for (const HolderReport* holder : limit.first(named)) {
+    rows.rows.push_back({{label(text::nameOfHolder(*holder, holders))},
+                         {.text = label(holder->type.value_or(""), holder->guessed) +
+                                  (holder->isMixed ? " etc." : ""),
+                          .note = text::describeShared(*holder)},
+                         holder->objects ? number(holder->objects) : Cell{""},
+                         number(holder->bytes),
+                         holder->shared ? number(holder->shared) : Cell{""},
+                         bar(static_cast<double>(holder->bytes))});
+    rest -= holder->bytes;
   }
-  return tableSection("What holds the heap",
-                      "Shared is what would stay alive if that holder let go.", std::move(rows));
+  if (rest != 0) {
+    rows.sums.push_back({{std::string(kOtherHolders)},
+                         {""},
+                         {""},
+                         number(rest),
+                         {""},
+                         bar(static_cast<double>(rest), Colour::Other)});
+  }
+  return tableSection(
+      std::string(text::kHoldersCaption),
+      "Each byte is in one row. Shared is what would stay alive if that holder let go.",
+      std::move(rows));
 }
 
-void addCharts(const OverviewCharts& charts, uint64_t usedBytes, RowLimit& limit,
-               std::vector<Part>& parts) {
-  parts.push_back(pagesSection(charts.pageMaps));
-  if (usedBytes != 0) parts.push_back(retainersSection(charts.retainers, usedBytes));
-  if (!charts.stacks.empty()) parts.push_back(stacksSection(limit.first(charts.stacks), usedBytes));
-  parts.push_back(tableSection("What it is", text::kAboutGuesses,
-                               groupTable(limit.first(charts.types), "type")));
+void addCharts(const OverviewCharts& charts, Tally used, RowLimit& limit, Draft& draft) {
+  draft.add(pagesSection(charts.pageMaps));
+  if (!charts.retainers.empty()) draft.add(holderFlameSection(charts.retainers, used.bytes, limit));
+  if (!charts.stacks.empty()) {
+    Part stacks = stackFlameSection(limit.first(charts.stacks), used.bytes);
+    stacks.section->parts.push_back(table(groupTable(charts.stacks, "stack", used, limit)));
+    draft.add(std::move(stacks));
+  }
+  draft.add(tableSection("What it is", text::kAboutGuesses,
+                         groupTable(charts.types, "type", used, limit)));
+}
+
+Tally blocksInUse(const OverviewReport& report) {
+  Tally used;
+  for (const OwnerReport& owner : report.owners) used += owner.heap ? owner.heap->used : Tally();
+  return used;
+}
+
+// The text opens with these, as they can be said before the pause. The page has the causes first.
+void addOpening(const OverviewReport& report, RowLimit& limit, Draft& draft) {
+  Draft opening(limit, [&](text::Page& page) { text::writeOpening(report, page); });
+  draft.page.subject = opening.page.subject;
+  draft.page.headline = opening.page.headline;
+  if (report.processes)
+    opening.replace(kProcessesCaption, processesSection(*report.processes, report.outlier, limit));
+  if (!opening.page.parts.empty())
+    draft.add(section("Its size", "", std::move(opening.page.parts)));
 }
 
 }  // namespace
 
 Page pageOf(const OverviewReport& report, RowLimit& limit) {
-  Page page{text::nameOf(report.target), headlineOf(report.total)};
-  if (report.death)
-    page = {text::nameOf(report.target), "It died of " + report.death->signal, Tone::Bad};
-  addCrashParts(report.death, report.damage, page.parts);
-  addFindingCards(report, limit, page.parts);
-  if (report.processes)
-    page.parts.push_back(processesSection(*report.processes, report.outlier, limit));
-  if (report.cgroup)
-    page.parts.push_back(cgroupSection(*report.cgroup, report.processes.has_value()));
-  if (report.holders) page.parts.push_back(holdersSection(limit.first(*report.holders)));
-  page.parts.push_back(whereSection(report.total, report.owners, limit));
-  page.parts.push_back(kernelSection(report.kernel));
-  if (report.charts) addCharts(*report.charts, report.bytesInUse(), limit, page.parts);
-  page.parts.push_back(ownersSection(limit.first(report.owners)));
-  return page;
+  Draft draft(limit, [&](text::Page& page) {
+    report.death ? text::write(report, page) : text::writeCauses(report, page);
+  });
+  const Tally used = blocksInUse(report);
+  const Part whereOfText = draft.take(text::kWhereCaption);
+  Part holders = report.holders ? holdersSection(*report.holders, limit) : Part();
+  const bool hasTree = report.charts && !report.charts->retainers.empty();
+  draft.replace(text::kHoldersCaption,
+                hasTree ? holderTreeSection(report.charts->retainers, used, limit)
+                        : std::exchange(holders, Part()));
+
+  if (!report.death) addOpening(report, limit, draft);
+  draft.add(whereSection(report.total, slicesOf(report.owners, report.threads),
+                         whereOfText.section ? whereOfText.section->explanation : ""));
+  draft.add(kernelSection(report.kernel));
+  draft.add(std::move(holders));
+  if (report.charts) addCharts(*report.charts, used, limit, draft);
+  MapReport map{{}, report.total, report.owners};
+  map.forkedFrom = report.forkedFrom;
+  draft.add(Draft(limit, [&](text::Page& page) { text::writeOwners(map, page); }));
+  return std::move(draft).finish();
 }
 
 }  // namespace memwalk::html

@@ -18,119 +18,22 @@ namespace {
 
 constexpr size_t kBarWidth = 24;
 
-void writeSlices(const std::vector<Slice>& slices, uint64_t whole, Page& page) {
+void writeSlices(const std::vector<Slice>& slices, uint64_t whole, std::string_view caption,
+                 Page& page) {
   Table table{{left("", 26), {""}, left(""), left("")}};
   for (const Slice& slice : slices) {
     if (slice.bytes != 0)
       table.rows.push_back({slice.label, formatBytes(slice.bytes),
                             bar(slice.bytes, whole, kBarWidth), slice.remark});
   }
-  page.table(table);
+  page.table(table, caption);
 }
 
 void writeWhereItIs(const OverviewReport& report, Page& page) {
   const std::vector<Slice> slices = slicesOf(report.owners, report.threads);
   uint64_t whole = 0;
   for (const Slice& slice : slices) whole += slice.bytes;
-  writeSlices(slices, whole, page);
-}
-
-void writeFinding(const Finding& finding, Page& page) {
-  page.advice(withRemedies(finding.text, finding), finding.next);
-}
-
-std::string describeType(const HolderReport& holder) {
-  constexpr size_t kWidestType = 28;
-  if (!holder.type) return "";
-  const uint64_t shared = holder.shared.value_or(0);
-  return shortened(printable(labelled(*holder.type, holder.guessed)), kWidestType) +
-         (holder.isMixed ? " etc." : "") +
-         (shared > holder.bytes / 10
-              ? fmt::format(", {}% shared", 100 * std::min(shared, holder.bytes) /
-                                                std::max<uint64_t>(holder.bytes, 1))
-              : "");
-}
-
-// A path is there to be searched for, so it is cut to the screen's width only where it `matters`
-// little.
-void writeHolders(const OverviewReport& report, Page& page) {
-  constexpr size_t kRoomForPathAndType = 55;
-  constexpr uint64_t kSmallHeap = 4 * kMiB;
-  const std::span<const HolderReport> holders = *report.holders;
-  const bool matters = report.holderMatters();
-  const bool isSmall =
-      report.bytesInUse() < std::max(kSmallHeap, report.total.anonymous.value_or(0) / 2);
-  const size_t shown = page.shown(holders.size(), matters ? 6 : isSmall ? 0 : 3);
-  if (shown == 0) return;
-  Table table{{{"held"}, {"objects"}, left("type"), left("holder")}};
-  Tally rest;
-  size_t widestType = 4;
-  bool anyGuess = false;
-  for (const HolderReport& holder : holders) {
-    if (table.rows.size() == shown || (holder.path == kOtherHolders && !holder.type)) {
-      rest += holder;
-      continue;
-    }
-    const std::string type = describeType(holder);
-    table.rows.push_back({formatBytes(holder.bytes),
-                          holder.objects ? formatCount(*holder.objects) : "", type,
-                          printable(nameOfHolder(holder, holders))});
-    widestType = std::max(widestType, displayWidth(type));
-    anyGuess = anyGuess || holder.guessed;
-  }
-  for (std::vector<std::string>& row : table.rows) {
-    if (!matters) row.back() = shortened(row.back(), kRoomForPathAndType - widestType);
-  }
-  if (rest.blocks != 0)
-    table.rows.push_back({formatBytes(rest.bytes), "", "", std::string(kOtherHolders)});
-  page.table(table);
-  if (anyGuess) page.explainGuesses();
-}
-
-void writeCgroup(const CgroupReport& group, bool isService, Page& page) {
-  page.paragraph(describeCgroup(group) + ":");
-  writeSlices(slicesOfCgroup(group, isService), group.limit.value_or(group.used), page);
-  if (const std::string kills = describeOomKills(group); !kills.empty())
-    page.paragraph(kills, Tone::Bad);
-}
-
-void writeThrottling(const OverviewReport& report, Page& page) {
-  const auto high = std::ranges::find(report.limits, "cgroup-high", &LimitReport::limit);
-  if (high == report.limits.end() || !high->max) return;
-  page.paragraph(fmt::format("Its cgroup is throttled above {} (memory.high), and uses {}.",
-                             formatBytes(*high->max), formatBytes(high->used)));
-}
-
-}  // namespace
-
-std::string describeCgroup(const CgroupReport& group) {
-  return fmt::format("Its cgroup {} uses {}{}", group.group, formatBytes(group.used),
-                     group.limit ? " of its limit of " + formatBytes(*group.limit)
-                                 : ", and has no limit of its own");
-}
-
-std::vector<Slice> slicesOfCgroup(const CgroupReport& group, bool isService) {
-  return {{isService ? "these processes" : "this process", group.process,
-           isService ? "their own pages" : "its own pages"},
-          {"other members", group.otherMembers},
-          {"tmpfs and shared memory", group.tmpfs},
-          {"page cache", group.pageCache, "can be dropped"},
-          {"kernel", group.kernel},
-          {"unknown", group.unknown}};
-}
-
-std::string describeOomKills(const CgroupReport& group) {
-  if (group.oomKills.value_or(0) == 0) return "";
-  return fmt::format("The OOM killer has killed {} in this cgroup.",
-                     countProcesses(*group.oomKills));
-}
-
-std::string nameOfHolder(const HolderReport& holder, std::span<const HolderReport> all) {
-  if (!holder.program) return holder.path;
-  const bool hasOtherPrograms = std::ranges::any_of(all, [&](const HolderReport& other) {
-    return other.program && other.program != holder.program;
-  });
-  return hasOtherPrograms ? fmt::format("{}: {}", *holder.program, holder.path) : holder.path;
+  writeSlices(slices, whole, kWhereCaption, page);
 }
 
 std::string describeCollected(const OverviewReport& report) {
@@ -167,6 +70,108 @@ std::string describeHeld(const OverviewReport& report) {
   return (isHealthy ? "Nothing stands out. " : "") + report.held->text;
 }
 
+void writeFinding(const Finding& finding, Page& page) {
+  page.advice(withRemedies(finding.text, finding), finding.next);
+}
+
+std::string describeType(const HolderReport& holder) {
+  constexpr size_t kWidestType = 28;
+  if (!holder.type) return "";
+  const std::string shared = describeShared(holder);
+  return shortened(printable(labelled(*holder.type, holder.guessed)), kWidestType) +
+         (holder.isMixed ? " etc." : "") + (shared.empty() ? "" : ", " + shared);
+}
+
+// A path is there to be searched for, so it is cut to the screen's width only where it `matters`
+// little.
+void writeHolders(const OverviewReport& report, Page& page) {
+  constexpr size_t kRoomForPathAndType = 55;
+  constexpr uint64_t kSmallHeap = 4 * kMiB;
+  const std::span<const HolderReport> holders = *report.holders;
+  const bool matters = report.holderMatters();
+  const bool isSmall =
+      report.bytesInUse() < std::max(kSmallHeap, report.total.anonymous.value_or(0) / 2);
+  const size_t shown = page.shown(holders.size(), matters ? 6 : isSmall ? 0 : 3);
+  if (shown == 0) return;
+  Table table{{{"held"}, {"objects"}, left("type"), left("holder")}};
+  Tally rest;
+  size_t widestType = 4;
+  bool anyGuess = false;
+  for (const HolderReport& holder : holders) {
+    if (table.rows.size() == shown || (holder.path == kOtherHolders && !holder.type)) {
+      rest += holder;
+      continue;
+    }
+    const std::string type = describeType(holder);
+    table.rows.push_back({formatBytes(holder.bytes),
+                          holder.objects ? formatCount(*holder.objects) : "", type,
+                          printable(nameOfHolder(holder, holders))});
+    widestType = std::max(widestType, displayWidth(type));
+    anyGuess = anyGuess || holder.guessed;
+  }
+  for (std::vector<std::string>& row : table.rows) {
+    if (!matters) row.back() = shortened(row.back(), kRoomForPathAndType - widestType);
+  }
+  if (rest.blocks != 0)
+    table.sums.push_back({formatBytes(rest.bytes), "", "", std::string(kOtherHolders)});
+  page.table(table, kHoldersCaption);
+  if (anyGuess) page.explainGuesses();
+}
+
+std::string describeCgroup(const CgroupReport& group) {
+  return fmt::format("Its cgroup {} uses {}{}", group.group, formatBytes(group.used),
+                     group.limit ? " of its limit of " + formatBytes(*group.limit)
+                                 : ", and has no limit of its own");
+}
+
+std::vector<Slice> slicesOfCgroup(const CgroupReport& group, bool isService) {
+  return {{isService ? "these processes" : "this process", group.process,
+           isService ? "their own pages" : "its own pages"},
+          {"other members", group.otherMembers},
+          {"tmpfs and shared memory", group.tmpfs},
+          {"page cache", group.pageCache, "can be dropped"},
+          {"kernel", group.kernel},
+          {"unknown", group.unknown}};
+}
+
+std::string describeOomKills(const CgroupReport& group) {
+  if (group.oomKills.value_or(0) == 0) return "";
+  return fmt::format("The OOM killer has killed {} in this cgroup.",
+                     countProcesses(*group.oomKills));
+}
+
+void writeCgroup(const CgroupReport& group, bool isService, Page& page) {
+  page.paragraph(describeCgroup(group) + ":");
+  writeSlices(slicesOfCgroup(group, isService), group.limit.value_or(group.used),
+              "What the cgroup is charged for", page);
+  if (const std::string kills = describeOomKills(group); !kills.empty())
+    page.paragraph(kills, Tone::Bad);
+}
+
+void writeThrottling(const OverviewReport& report, Page& page) {
+  const auto high = std::ranges::find(report.limits, "cgroup-high", &LimitReport::limit);
+  if (high == report.limits.end() || !high->max) return;
+  page.paragraph(fmt::format("Its cgroup is throttled above {} (memory.high), and uses {}.",
+                             formatBytes(*high->max), formatBytes(high->used)));
+}
+
+}  // namespace
+
+std::string describeShared(const HolderReport& holder) {
+  const uint64_t shared = holder.shared.value_or(0);
+  if (shared <= holder.bytes / 10) return "";
+  return fmt::format("{}% shared",
+                     100 * std::min(shared, holder.bytes) / std::max<uint64_t>(holder.bytes, 1));
+}
+
+std::string nameOfHolder(const HolderReport& holder, std::span<const HolderReport> all) {
+  if (!holder.program) return holder.path;
+  const bool hasOtherPrograms = std::ranges::any_of(all, [&](const HolderReport& other) {
+    return other.program && other.program != holder.program;
+  });
+  return hasOtherPrograms ? fmt::format("{}: {}", *holder.program, holder.path) : holder.path;
+}
+
 void writeOpening(const OverviewReport& report, Page& page) {
   const Footprint& total = report.total;
   const bool isService = report.processes.has_value();
@@ -187,16 +192,7 @@ void writeOpening(const OverviewReport& report, Page& page) {
   writeThrottling(report, page);
 }
 
-void write(const OverviewReport& report, Page& page) {
-  const uint64_t resident = report.total.resident.value_or(0);
-  if (const std::optional<uint64_t> earlier = page.presentation().openedAt; !earlier) {
-    // What a process had resident as it died matters less than how it died.
-    report.death ? page.title(report, "it died of " + report.death->signal, Tone::Bad)
-                 : writeOpening(report, page);
-  } else if (std::max(*earlier, resident) - std::min(*earlier, resident) > resident / 50) {
-    page.paragraph(fmt::format("By the time of the pause, {} was resident.", formatBytes(resident)),
-                   Tone::Strong);
-  }
+void writeCauses(const OverviewReport& report, Page& page) {
   writeCrash(report.death, report.damage, page);
   if (report.death && report.total.resident)
     page.paragraph(fmt::format("It had {}.", describeResident(report.total)));
@@ -230,6 +226,19 @@ void write(const OverviewReport& report, Page& page) {
     if (!holderMatters || suggestion.next != report.held->next) writeFinding(suggestion, page);
   }
   page.end(report);
+}
+
+void write(const OverviewReport& report, Page& page) {
+  const uint64_t resident = report.total.resident.value_or(0);
+  if (const std::optional<uint64_t> earlier = page.presentation().openedAt; !earlier) {
+    // What a process had resident as it died matters less than how it died.
+    report.death ? page.title(report, "it died of " + report.death->signal, Tone::Bad)
+                 : writeOpening(report, page);
+  } else if (std::max(*earlier, resident) - std::min(*earlier, resident) > resident / 50) {
+    page.paragraph(fmt::format("By the time of the pause, {} was resident.", formatBytes(resident)),
+                   Tone::Strong);
+  }
+  writeCauses(report, page);
 }
 
 }  // namespace memwalk::text

@@ -2,23 +2,19 @@
 
 #include <span>
 
-#include "questions/map/slices.hpp"
 #include "questions/overview/overview_report.hpp"
 
 namespace memwalk::text {
 
-// Wording that the text and the page share.
+// What the text and the page share.
 
-// What holds the most. Empty if that is not known.
-std::string describeHeld(const OverviewReport& report);
-// `text`, and then the remedies of `finding`.
-std::string withRemedies(std::string text, const Finding& finding);
-// With no full stop.
-std::string describeCollected(const OverviewReport& report);
-std::string describeCgroup(const CgroupReport& group);
-std::vector<Slice> slicesOfCgroup(const CgroupReport& group, bool isService);
-// Empty if there were none.
-std::string describeOomKills(const CgroupReport& group);
+inline constexpr std::string_view kHoldersCaption = "The largest holders";
+inline constexpr std::string_view kWhereCaption = "Where the memory is";
+
+// All that follows the opening.
+void writeCauses(const OverviewReport& report, Page& page);
+// "40% shared", or empty if little of it is.
+std::string describeShared(const HolderReport& holder);
 // Its path, and its program too if the holders of a service are of several.
 std::string nameOfHolder(const HolderReport& holder, std::span<const HolderReport> all);
 

@@ -20,6 +20,14 @@ constexpr size_t kUsualFrames = 12;
 constexpr size_t kUsualUsers = 5;
 constexpr size_t kUsualFailures = 8;
 
+std::string amount(const LimitReport& limit, uint64_t value) {
+  return limit.unit == LimitUnit::Byte ? formatBytes(value) : formatCount(value);
+}
+
+std::string labelOf(const LimitReport& limit) {
+  return limit.limit == "oom-kill" ? "the machine's RAM" : limit.limit;
+}
+
 std::string describeStatus(uint64_t status) {
   const char* const signal = status > 128 ? sigabbrev_np(static_cast<int>(status - 128)) : nullptr;
   return signal != nullptr ? fmt::format("died of SIG{}", signal)
@@ -51,17 +59,18 @@ void writeUsers(const FailureReport& failure, Page& page) {
   const size_t shown = page.shown(failure.users.size(),
                                   kUsualUsers + (failure.users.size() == kUsualUsers + 1 ? 1 : 0));
   BudgetUser rest{counted(failure.users.size() - shown, "other"), 0, 0};
-  const auto addRow = [&](const BudgetUser& user) {
-    table.rows.push_back({user.owner, amount(*failure.limit, user.amount),
-                          user.resident ? formatBytes(*user.resident) : ""});
+  const auto rowOf = [&](const BudgetUser& user) {
+    return std::vector<std::string>{user.owner, amount(*failure.limit, user.amount),
+                                    user.resident ? formatBytes(*user.resident) : ""};
   };
-  for (const BudgetUser& user : std::span(failure.users).first(shown)) addRow(user);
+  for (const BudgetUser& user : std::span(failure.users).first(shown))
+    table.rows.push_back(rowOf(user));
   for (const BudgetUser& user : std::span(failure.users).subspan(shown)) {
     rest.amount += user.amount;
     accumulate(rest.resident, user.resident);
   }
-  if (rest.amount != 0) addRow(rest);
-  page.table(table);
+  if (rest.amount != 0) table.sums.push_back(rowOf(rest));
+  page.table(table, "Who uses that limit");
 }
 
 void writeFailure(const FailureReport& failure, Page& page) {
@@ -106,8 +115,40 @@ void writeOtherFailures(const WhyReport& report, Page& page) {
                           failure.program, enumName(failure.role)});
   }
   if (shown < others.size())
-    table.rows.push_back({fmt::format("and {} more", others.size() - shown)});
-  page.table(table);
+    table.sums.push_back({fmt::format("and {} more", others.size() - shown)});
+  page.table(table, "Other failures");
+}
+
+std::string conclusionOfRun(const WhyReport& report, uint64_t status) {
+  if (const FailureReport* failure = report.decisiveFailure()) return headlineOf(*failure);
+  uint64_t probes = 0;
+  for (const FailureReport& failure : report.failures) probes += failure.count;
+  std::string verdict = report.complete ? "no allocation failed" : "no failure was explained";
+  if (probes != 0) verdict += ", but for " + counted(probes, "harmless probe");
+  if (status > 128) verdict += "; it " + describeStatus(status);
+  return verdict;
+}
+
+std::string verdictOn(const RequestReport& request) {
+  const std::string size = formatBytes(request.bytes);
+  if (!request.wouldMap) return fmt::format("a core cannot tell whether {} could be had", size);
+  if (!*request.wouldMap)
+    return fmt::format("a request for {} would fail ({})", size, request.cause.value_or(""));
+  if (request.wouldTouch == false)
+    return fmt::format("{} would be granted, but could not all be touched ({})", size,
+                       request.cause.value_or(""));
+  return fmt::format("{} would be granted, and could be touched", size);
+}
+
+std::string conclusionOf(const WhyReport& report) {
+  if (report.status) return conclusionOfRun(report, *report.status);
+  if (report.request) return verdictOn(*report.request);
+  if (report.death) return "it died of " + report.death->signal;
+  if (report.occasion) return "saved at a failure";
+  if (report.limits.empty()) return "the core records no fatal signal";
+  const LimitReport& tightest = report.limits.front();
+  return fmt::format("its tightest limit is {}, at {:.0f}%", labelOf(tightest),
+                     100 * tightest.share());
 }
 
 void writeRun(const WhyReport& report, Page& page) {
@@ -124,37 +165,6 @@ void writeRun(const WhyReport& report, Page& page) {
   writeOtherFailures(report, page);
   if (report.saved)
     page.paragraph(fmt::format("A snapshot from that moment is in {}.", *report.saved));
-}
-
-std::string verdictOn(const RequestReport& request) {
-  const std::string size = formatBytes(request.bytes);
-  if (!request.wouldMap) return fmt::format("a core cannot tell whether {} could be had", size);
-  if (!*request.wouldMap)
-    return fmt::format("a request for {} would fail ({})", size, request.cause.value_or(""));
-  if (request.wouldTouch == false)
-    return fmt::format("{} would be granted, but could not all be touched ({})", size,
-                       request.cause.value_or(""));
-  return fmt::format("{} would be granted, and could be touched", size);
-}
-
-void writeLimits(const WhyReport& report, Page& page) {
-  Table table{{left("limit"), {"used"}, {"of"}, {"headroom"}, {""}, left("")}};
-  std::vector<std::string> unlimited;
-  for (const LimitReport& limit : report.limits) {
-    if (!limit.max) {
-      unlimited.push_back(limit.limit);
-      continue;
-    }
-    table.rows.push_back({labelOf(limit), amount(limit, limit.used), amount(limit, *limit.max),
-                          amount(limit, *limit.max - std::min(*limit.max, limit.used)),
-                          fmt::format("{:.0f}%", 100 * limit.share()),
-                          bar(limit.used, *limit.max, 20)});
-  }
-  page.table(table);
-  std::string text = unlimited.empty() ? "" : fmt::format("Unlimited: {}. ", listed(unlimited));
-  if (report.largestGap && !report.limits.empty())
-    page.paragraph(text +
-                   fmt::format("The largest free gap is {}.", formatBytes(*report.largestGap)));
 }
 
 void writeLockedMemory(const WhyReport& report, Page& page) {
@@ -177,47 +187,38 @@ void writeRecordedFailures(const WhyReport& report, Page& page) {
                           describeWhen(failure.ageNanoseconds.value_or(0), report.target)))}};
     for (std::string& line : describeStack(failure.stack, kUsualFrames, page))
       table.rows.push_back({std::move(line)});
-    page.table(table);
+    page.table(table, table.columns.front().title);
   }
   if (shown < report.failures.size())
     page.paragraph(
         fmt::format("--top shows {}.", counted(report.failures.size() - shown, "earlier failure")));
 }
 
-std::string conclusionOfRun(const WhyReport& report, uint64_t status) {
-  if (const FailureReport* failure = report.decisiveFailure()) return headlineOf(*failure);
-  uint64_t probes = 0;
-  for (const FailureReport& failure : report.failures) probes += failure.count;
-  std::string verdict = report.complete ? "no allocation failed" : "no failure was explained";
-  if (probes != 0) verdict += ", but for " + counted(probes, "harmless probe");
-  if (status > 128) verdict += "; it " + describeStatus(status);
-  return verdict;
-}
-
 }  // namespace
 
-std::string amount(const LimitReport& limit, uint64_t value) {
-  return limit.unit == LimitUnit::Byte ? formatBytes(value) : formatCount(value);
-}
-
-std::string labelOf(const LimitReport& limit) {
-  return limit.limit == "oom-kill" ? "the machine's RAM" : limit.limit;
+void writeLimits(const WhyReport& report, Page& page) {
+  Table table{{left("limit"), {"used"}, {"of"}, {"headroom"}, {""}, left("")}};
+  std::vector<std::string> unlimited;
+  for (const LimitReport& limit : report.limits) {
+    if (!limit.max) {
+      unlimited.push_back(limit.limit);
+      continue;
+    }
+    table.rows.push_back({labelOf(limit), amount(limit, limit.used), amount(limit, *limit.max),
+                          amount(limit, *limit.max - std::min(*limit.max, limit.used)),
+                          fmt::format("{:.0f}%", 100 * limit.share()),
+                          bar(limit.used, *limit.max, 20)});
+  }
+  page.table(table, "Limits");
+  std::string text = unlimited.empty() ? "" : fmt::format("Unlimited: {}. ", listed(unlimited));
+  if (report.largestGap && !report.limits.empty())
+    page.paragraph(text +
+                   fmt::format("The largest free gap is {}.", formatBytes(*report.largestGap)));
 }
 
 std::string describeCall(const FailureReport& failure) {
   if (!failure.bytes || *failure.bytes == 0) return failure.call;
   return fmt::format("{} of {}", failure.call, formatBytes(*failure.bytes));
-}
-
-std::string conclusionOf(const WhyReport& report) {
-  if (report.status) return conclusionOfRun(report, *report.status);
-  if (report.request) return verdictOn(*report.request);
-  if (report.death) return "it died of " + report.death->signal;
-  if (report.occasion) return "saved at a failure";
-  if (report.limits.empty()) return "the core records no fatal signal";
-  const LimitReport& tightest = report.limits.front();
-  return fmt::format("its tightest limit is {}, at {:.0f}%", labelOf(tightest),
-                     100 * tightest.share());
 }
 
 void write(const WhyReport& report, Page& page) {

@@ -4,11 +4,9 @@
 
 namespace memwalk::text {
 
-// Wording that the text and the page share.
+// What the text and the page share.
 
-std::string conclusionOf(const WhyReport& report);
 std::string describeCall(const FailureReport& failure);
-std::string labelOf(const LimitReport& limit);
-std::string amount(const LimitReport& limit, uint64_t value);
+void writeLimits(const WhyReport& report, Page& page);
 
 }  // namespace memwalk::text

@@ -5,7 +5,7 @@
 function drawCurves(curves) {
   const canvas = make("canvas", "");
   const detail = readout();
-  Object.assign(canvas, { width: 2000, height: 500, ariaLabel: "Memory against time" });
+  Object.assign(canvas, { width: 2000, height: 360, ariaLabel: "Memory against time" });
   canvas.setAttribute("role", "img");
   const duration = Math.max(1, ...curves.flatMap((curve) => curve.nanoseconds));
   const most = Math.max(1, ...curves.flatMap((curve) => curve.bytes));
@@ -26,15 +26,15 @@ function drawCurves(curves) {
       context.stroke();
     }
   });
-  const seconds = (/** @type {number} */ time) => `${(time / 1e9).toFixed(2)} s`;
   canvas.onmousemove = (event) => {
-    const time = (duration * event.offsetX) / canvas.clientWidth;
+    const time = (duration * Math.max(0, event.offsetX)) / canvas.clientWidth;
     const amounts = curves.map(({ label, nanoseconds, bytes }) => {
       const passed = nanoseconds.filter((each) => each <= time).length;
       return `${label} ${formatBytes(bytes[passed - 1])}`;
     });
-    detail.textContent = `${seconds(time)}: ${amounts.join(", ")}`;
+    detail.textContent = `${formatDuration(time)}: ${amounts.join(", ")}`;
   };
-  detail.textContent = `${seconds(duration)} across, and ${formatBytes(most)} at the top`;
-  return make("div", "", canvas, drawLegend(curves), detail);
+  const top = make("div", "readout", `${formatBytes(most)} at the top, and 0 at the bottom`);
+  const axis = drawAxis((share) => formatDuration(share * duration));
+  return make("div", "", top, canvas, axis, drawLegend(curves), detail);
 }

@@ -17,6 +17,8 @@ asm(".pushsection .rodata\n"
     ".byte 0\n"
     "kPageScript:\n"
     MEMWALK_CARRY("elements.js")
+    MEMWALK_CARRY("cells.js")
+    MEMWALK_CARRY("rows.js")
     MEMWALK_CARRY("table.js")
     MEMWALK_CARRY("flame.js")
     MEMWALK_CARRY("grid.js")
@@ -41,53 +43,37 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
 <title>memwalk</title>
 )";
 
-// Why a report is incomplete comes before it, and lesser notes come after.
-void addCaveats(const Caveats& caveats, html::Page& page) {
-  std::vector<html::Part> cards;
-  for (const Warning& warning : caveats.warnings)
-    cards.push_back(html::card(html::Tone::Caution, warning.text));
-  if (caveats.complete) {
-    if (!cards.empty()) page.parts.push_back(html::section("Notes", "", std::move(cards)));
-    return;
-  }
-  page.tone = html::Tone::Plain;
-  cards.insert(cards.begin(),
-               {.paragraph = html::Paragraph{html::Tone::Bad, "This report is incomplete:"}});
-  page.parts.insert(page.parts.begin(), cards.begin(), cards.end());
-}
-
 // As many rows as a page can have and still be attached to a ticket.
 std::string dataOf(const std::function<html::Page(html::RowLimit&)>& makePage,
-                   std::string_view command, const Caveats& caveats, std::optional<size_t> wanted) {
+                   std::string_view command, const Presentation& presentation) {
   constexpr size_t kMostRows = 12'000;
   constexpr size_t kMostBytes = 2'500'000;
-  for (size_t top = wanted.value_or(kMostRows);; top /= 2) {
-    html::RowLimit limit(top);
+  for (size_t top = presentation.top.value_or(kMostRows);; top /= 2) {
+    html::RowLimit limit(presentation, top);
     html::Page page = makePage(limit);
     page.command = command;
-    addCaveats(caveats, page);
     if (limit.hasCut()) {
       page.parts.push_back(
           {.paragraph = html::Paragraph{
                html::Tone::Faint,
-               fmt::format("This page has the first {} rows of each list. JSON has them all.",
-                           formatCount(top))}});
+               fmt::format("This page has at most {} of each list. JSON has them all.",
+                           counted(top, "row"))}});
     }
     std::string text = json::oneLine([&](json::Sink sink) { json::encode(page, sink); });
-    if (text.size() <= kMostBytes || wanted || top <= 1) return text;
+    if (text.size() <= kMostBytes || presentation.top || top <= 1) return text;
   }
 }
 
 }  // namespace
 
 void writeHtml(const std::function<html::Page(html::RowLimit&)>& makePage, std::string_view command,
-               const Caveats& caveats, const Presentation& presentation, std::ostream& out) {
+               const Presentation& presentation, std::ostream& out) {
   out << kPageHead << "<style>\n"
       << kPageStyle << "</style>\n<body>\n"
       << "<noscript>This report is drawn by a script. Allow it: it loads nothing.</noscript>\n"
       << R"(<script type="application/json">)";
   // With no < in it, nothing in the data can end its element.
-  for (const char character : dataOf(makePage, command, caveats, presentation.top))
+  for (const char character : dataOf(makePage, command, presentation))
     character == '<' ? out << "\\u003c" : out << character;
   out << "</script>\n<script>\n\"use strict\";\n" << kPageScript << "</script>\n";
 }

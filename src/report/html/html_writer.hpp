@@ -3,7 +3,6 @@
 #include <functional>
 #include <iosfwd>
 
-#include "base/caveats.hpp"
 #include "report/formats.hpp"
 #include "report/html/parts.hpp"
 
@@ -12,6 +11,6 @@ namespace memwalk {
 // Writes one file that loads nothing. `makePage` is called again, with a lower limit, while the
 // page is too large.
 void writeHtml(const std::function<html::Page(html::RowLimit&)>& makePage, std::string_view command,
-               const Caveats& caveats, const Presentation& presentation, std::ostream& out);
+               const Presentation& presentation, std::ostream& out);
 
 }  // namespace memwalk

@@ -1,7 +1,7 @@
 /** @param {Model.Section} section @returns {HTMLElement} */
 function drawSection({ title, explanation, parts }) {
   const lead = explanation && make("p", "faint", explanation);
-  return make("section", "", make("h2", "", title), lead, ...parts.map(drawPart));
+  return make("section", "", title && make("h2", "", title), lead, ...parts.map(drawPart));
 }
 
 /** @param {Model.Card} card */
@@ -26,9 +26,9 @@ function drawPart(part) {
   if (part.section) return drawSection(part.section);
   if (part.paragraph) return make("p", part.paragraph.tone, part.paragraph.text);
   if (part.card) return drawCard(part.card);
-  if (part.table) return drawTable(part.table);
-  if (part.stack) return drawStack(part.stack);
-  if (part.flame) return drawFlame(part.flame);
+  if (part.table) return new TableView(part.table).draw();
+  if (part.stack) return drawLongStack(part.stack);
+  if (part.flame) return new FlameView(part.flame).draw();
   if (part.segments) return drawSegments(part.segments);
   if (part.legend) return drawLegend(part.legend);
   if (part.grid) return drawGrid(part.grid);

@@ -9,8 +9,8 @@
 
 namespace memwalk::html {
 
-// All that the page's script is given. The script knows no verb: it draws these parts, sorts tables
-// and zooms flame graphs. tools/page_types.cpp makes its types from this file.
+// All that the page's script is given. The script knows no verb: it draws these parts, sorts and
+// filters tables, and zooms flame graphs. tools/page_types.cpp makes its types from this file.
 
 // The names of these two are classes in page.css.
 enum class Tone { Plain, Faint, Good, Bad, Caution, Alarm };
@@ -35,10 +35,11 @@ enum class CellKind {
   ChangeInBytes,
   ChangeInCount,
   Bar,
+  Share,  // a bar, and its value as a percentage of the column's `whole`
 };
 constexpr auto namesOf(CellKind /*any*/) {
   return enumNames("text", "word", "remark", "address", "number", "bytes", "count",
-                   "change in bytes", "change in count", "bar");
+                   "change in bytes", "change in count", "bar", "share");
 }
 
 struct Paragraph {
@@ -82,6 +83,10 @@ struct Cell {
   std::optional<std::vector<StackLine>> stack;  // folded under the text
   std::optional<std::string> note;
   std::optional<std::string> contents;  // a sample of the target's memory
+  // In a row's first cell, these make a tree of a table: the row belongs to the last one above it
+  // with a lesser depth.
+  std::optional<uint64_t> depth;
+  std::optional<bool> isOpen;  // the rows that belong to it are shown at first
 
   static void jsonFields(auto& self, auto& field) {
     field.ifSet("text", self.text);
@@ -90,6 +95,8 @@ struct Cell {
     field.ifSet("stack", self.stack);
     field.ifSet("note", self.note);
     field.ifSet("contents", self.contents);
+    field.ifSet("depth", self.depth);
+    field.ifSet("is_open", self.isOpen);
   }
 };
 
@@ -108,10 +115,12 @@ struct Column {
 struct Table {
   std::vector<Column> columns;
   std::vector<std::vector<Cell>> rows;
+  std::vector<std::vector<Cell>> sums;  // such as "others"; never sorted
 
   static void jsonFields(auto& self, auto& field) {
     field("columns", self.columns);
     field("rows", self.rows);
+    field("sums", self.sums);
   }
 };
 
@@ -167,34 +176,41 @@ struct Grid {
   }
 };
 
-// A box whose height is a range of memory, and whose width is a time in nanoseconds.
+// The time for which something was in one place. Times are in nanoseconds.
 struct Lifetime {
   std::string label;
-  uint64_t bottom = 0;
-  uint64_t bytes = 0;
+  Colour colour = Colour::Used;
   uint64_t from = 0;
-  std::optional<uint64_t> until;  // unset if it never ended
+  uint64_t until = 0;
 
   static void jsonFields(auto& self, auto& field) {
     field("label", self.label);
-    field("bottom", self.bottom);
-    field("bytes", self.bytes);
+    field("colour", self.colour);
     field("from", self.from);
-    field.ifSet("until", self.until);
+    field("until", self.until);
+  }
+};
+
+// One place, and what was in it, in turn.
+struct Lane {
+  std::string label;
+  std::vector<Lifetime> boxes;
+
+  static void jsonFields(auto& self, auto& field) {
+    field("label", self.label);
+    field("boxes", self.boxes);
   }
 };
 
 struct LifetimeChart {
-  uint64_t height = 1;  // in bytes
   uint64_t start = 0;
-  double duration = 1;
-  std::vector<Lifetime> boxes;
+  uint64_t end = 0;
+  std::vector<Lane> lanes;
 
   static void jsonFields(auto& self, auto& field) {
-    field("height", self.height);
     field("start", self.start);
-    field("duration", self.duration);
-    field("boxes", self.boxes);
+    field("end", self.end);
+    field("lanes", self.lanes);
   }
 };
 

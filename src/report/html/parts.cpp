@@ -7,7 +7,6 @@
 #include "base/frame_text.hpp"
 #include "base/text.hpp"
 #include "report/exports/profile.hpp"
-#include "report/text/crash_text.hpp"
 #include "report/text/page.hpp"
 
 namespace memwalk::html {
@@ -15,7 +14,7 @@ namespace {
 
 std::vector<StackLine> linesOf(std::span<const Frame> stack) {
   std::vector<StackLine> lines;
-  for (const Frame& frame : stack) {
+  for (const Frame& frame : withoutInterpreter(stack)) {
     StackLine& line = lines.emplace_back(StackLine{frameLabel(frame)});
     if (!frame.function) continue;
     line.place = frame.file ? fmt::format("{}:{}", baseName(*frame.file), frame.line.value_or(0))
@@ -38,14 +37,20 @@ Part section(std::string title, std::string_view explanation, std::vector<Part> 
   return {.section = Section{std::move(title), std::string(explanation), std::move(parts)}};
 }
 
+Part paragraph(Tone tone, std::string text) {
+  return {.paragraph = Paragraph{tone, std::move(text)}};
+}
+
 Part card(Tone tone, std::string text, std::vector<std::string> commands) {
   return {.card = Card{tone, std::move(text), std::move(commands)}};
 }
 
-Part table(Table table) { return table.rows.empty() ? Part() : Part{.table = std::move(table)}; }
+Part table(Table table) {
+  return table.rows.empty() && table.sums.empty() ? Part() : Part{.table = std::move(table)};
+}
 
 Part tableSection(std::string title, std::string_view explanation, Table rows) {
-  if (rows.rows.empty()) return {};
+  if (rows.rows.empty() && rows.sums.empty()) return {};
   return section(std::move(title), explanation, {table(std::move(rows))});
 }
 
@@ -59,6 +64,8 @@ Cell number(std::optional<uint64_t> value) {
 Cell change(int64_t value) { return {.value = static_cast<double>(value)}; }
 Cell bar(double value, Colour colour) { return {.value = value, .colour = colour}; }
 
+Column shareOf(uint64_t whole) { return {"share", CellKind::Share, static_cast<double>(whole)}; }
+
 Cell withStack(std::string text, std::span<const Frame> stack) {
   Cell cell{std::move(text)};
   if (!stack.empty()) cell.stack = linesOf(stack);
@@ -67,23 +74,6 @@ Cell withStack(std::string text, std::span<const Frame> stack) {
 
 std::string frameLabel(const Frame& frame) {
   return shortened(frame.function ? briefName(frame) : nameOfFrame(frame));
-}
-
-Part threadSection(uint64_t thread, std::span<const Frame> stack) {
-  if (stack.empty()) return {};
-  return section(fmt::format("The stack of thread {}", thread), "", {{.stack = linesOf(stack)}});
-}
-
-void addCrashParts(const std::optional<DeathReport>& death, std::span<const DamageReport> damage,
-                   std::vector<Part>& parts) {
-  for (const text::CrashPassage& passage : text::describeCrash(death, damage)) {
-    parts.push_back(passage.isDetail ? Part{.paragraph = Paragraph{Tone::Plain, passage.text}}
-                                     : card(Tone::Alarm, passage.text));
-    if (!passage.stack.empty()) parts.push_back({.stack = linesOf(passage.stack)});
-  }
-  if (death) parts.push_back(threadSection(death->thread, death->stack));
-  if (std::string advice = text::adviseOnCrash(death, damage); !advice.empty())
-    parts.push_back(card(Tone::Plain, std::move(advice)));
 }
 
 size_t FlameBuilder::add(size_t parent, const std::string& name, uint64_t bytes, bool isAlarming) {
@@ -95,12 +85,18 @@ size_t FlameBuilder::add(size_t parent, const std::string& name, uint64_t bytes,
 
 void FlameBuilder::addStack(std::span<const Frame> stack, uint64_t bytes) {
   size_t node = kRoot;
-  for (size_t frame = stack.size(); frame-- != 0;)
-    node = add(node, frameLabel(stack[frame]), bytes);
+  const std::vector<Frame> frames = withoutInterpreter(stack);
+  for (size_t frame = frames.size(); frame-- != 0;)
+    node = add(node, frameLabel(frames[frame]), bytes);
 }
 
-Part FlameBuilder::finish() const {
+Part FlameBuilder::finish() {
   if (nodes_[kRoot].bytes == 0) return {};
+  uint64_t rest = nodes_[kRoot].bytes;
+  for (const auto& [name, child] : nodes_[kRoot].children)
+    rest -= std::min(rest, nodes_[child].bytes);
+  add(kRoot, "others", rest);
+
   std::vector<FlameBox> boxes;
   // A saved report may have a stack of any depth, so this does not recurse.
   std::vector<std::pair<size_t, uint64_t>> pending = {{kRoot, 0}};

@@ -3,7 +3,7 @@
 #include <map>
 #include <span>
 
-#include "report/crash_rows.hpp"
+#include "report/formats.hpp"
 #include "report/html/page.hpp"
 #include "report/rows.hpp"
 
@@ -12,17 +12,26 @@ namespace memwalk::html {
 // Cuts the lists of one page, and remembers whether it had to.
 class RowLimit {
  public:
-  explicit RowLimit(size_t top) : top_(top) {}
+  RowLimit(const Presentation& wanted, size_t top)
+      : presentation_{top, false, wanted.listRegions} {}
 
+  // What the user asked for, with this limit as its `top`.
+  const Presentation& presentation() const { return presentation_; }
+  size_t top() const { return presentation_.mostRows(); }
+
+  // How many of so many rows to show.
+  size_t shown(size_t rows) {
+    hasCut_ = hasCut_ || rows > top();
+    return std::min(rows, top());
+  }
   template <class Row>
   std::span<const Row> first(const std::vector<Row>& rows) {
-    hasCut_ = hasCut_ || rows.size() > top_;
-    return std::span(rows).first(std::min(rows.size(), top_));
+    return std::span(rows).first(shown(rows.size()));
   }
   bool hasCut() const { return hasCut_; }
 
  private:
-  size_t top_;
+  Presentation presentation_;
   bool hasCut_ = false;
 };
 
@@ -30,6 +39,7 @@ class RowLimit {
 std::string headline(std::string conclusion);
 
 Part section(std::string title, std::string_view explanation, std::vector<Part> parts);
+Part paragraph(Tone tone, std::string text);
 Part card(Tone tone, std::string text, std::vector<std::string> commands = {});
 // An empty part if it has no rows.
 Part table(Table table);
@@ -41,15 +51,13 @@ std::string label(const std::string& name, bool guessed = false);
 Cell number(std::optional<uint64_t> value);
 Cell change(int64_t value);
 Cell bar(double value, Colour colour = Colour::Used);
+// A column of each row's share of `whole`, which also counts the rows that were cut.
+Column shareOf(uint64_t whole);
 // `text`, with the stack folded under it if there is one.
 Cell withStack(std::string text, std::span<const Frame> stack);
 
 // A C++ function's full name could fill the screen, so it loses its arguments.
 std::string frameLabel(const Frame& frame);
-Part threadSection(uint64_t thread, std::span<const Frame> stack);
-// How it died, and the damage in its heap. Nothing if there is neither.
-void addCrashParts(const std::optional<DeathReport>& death, std::span<const DamageReport> damage,
-                   std::vector<Part>& parts);
 
 // Builds a flame graph by adding up paths.
 class FlameBuilder {
@@ -60,8 +68,9 @@ class FlameBuilder {
   // Returns the child of that name, for the next step of the path.
   size_t add(size_t parent, const std::string& name, uint64_t bytes, bool isAlarming = false);
   void addStack(std::span<const Frame> stack, uint64_t bytes);
-  // An empty part if the total is 0.
-  Part finish() const;
+  // What the paths leave of the total becomes a box named "others". An empty part if the total is
+  // 0.
+  Part finish();
 
  private:
   struct Node {

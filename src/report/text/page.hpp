@@ -1,6 +1,7 @@
 #pragma once
 
 #include <iosfwd>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,31 +9,18 @@
 #include "report/formats.hpp"
 #include "report/header.hpp"
 #include "report/rows.hpp"
+#include "report/text/layout.hpp"
 
 namespace memwalk::text {
 
-enum class Tone { Plain, Strong, Quiet, Good, Bad, Warning };
-
-struct Column {
-  enum class Align { Left, Right };
-  std::string title;
-  Align align = Align::Right;
-  size_t widest = SIZE_MAX;  // a longer cell loses its start
-};
-inline Column left(std::string title, size_t widest = SIZE_MAX) {
-  return {std::move(title), Column::Align::Left, widest};
-}
-
-struct Table {
-  std::vector<Column> columns;
-  std::vector<std::vector<std::string>> rows;
-};
-
-// Lays a report out in 80 columns. All text goes through here, and is made printable on the way.
+// All the words of a report go through here. A verb's HTML page starts from them too: see
+// html/draft.hpp.
 class Page {
  public:
-  Page(const Presentation& presentation, std::ostream& out)
-      : presentation_(presentation), out_(out), started_(presentation.openedAt.has_value()) {}
+  // For a terminal or a text file.
+  Page(const Presentation& presentation, std::ostream& out);
+  Page(const Presentation& presentation, Layout& layout)
+      : presentation_(presentation), layout_(layout) {}
 
   const Presentation& presentation() const { return presentation_; }
 
@@ -47,14 +35,20 @@ class Page {
   // The lesser warnings, and the pause.
   void end(const ReportHeader& header);
 
-  void paragraph(std::string_view text, Tone tone = Tone::Plain, size_t indent = 0);
+  void paragraph(std::string_view text, Tone tone = Tone::Plain, size_t indent = 0) {
+    layout_.paragraph(text, tone, indent);
+  }
   // Indented, straight under the paragraph before.
-  void detail(std::string_view text);
+  void detail(std::string_view text) { layout_.detail(text, Tone::Plain, 2); }
   // A paragraph, and then a command that can be copied.
   void advice(std::string_view text, std::string_view command);
   // Each on a line of its own, indented, and never wrapped.
-  void lines(const std::vector<std::string>& items, Tone tone = Tone::Plain);
-  void table(const Table& table);
+  void lines(const std::vector<std::string>& items, Tone tone = Tone::Plain) {
+    layout_.lines(items, tone);
+  }
+  // Only an HTML page shows the caption. Without one, it takes the title of the last column of
+  // text.
+  void table(const Table& table, std::string_view caption = "");
   // For a page with a name that labelled() has marked.
   void explainGuesses();
 
@@ -63,17 +57,14 @@ class Page {
     return std::min(rows, presentation_.top.value_or(usual));
   }
 
-  // For output too long to lay out. The caller sees to it that it is printable.
-  std::ostream& raw();
+  // For output too long to lay out. The caller sees to it that it is printable. An HTML page
+  // leaves it out.
+  std::ostream& raw() { return layout_.raw(); }
 
  private:
-  void separate();
-  void line(std::string_view printableText, Tone tone);
-  void wrap(std::string_view text, Tone tone, size_t indent, size_t hanging);
-
   const Presentation& presentation_;
-  std::ostream& out_;
-  bool started_;
+  std::unique_ptr<Layout> terminal_;
+  Layout& layout_;
 };
 
 inline constexpr std::string_view kAboutGuesses = "? marks a guess, from the shape of the blocks.";
