@@ -31,6 +31,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET libzstd liblzma liblz4 zlib)
 find_library(MEMWALK_LIBIBERTY libiberty.a REQUIRED)  # for Rust's symbols
 target_compile_definitions(PkgConfig::compression INTERFACE ZLIB_CONST)
@@ -44,7 +45,7 @@ add_subdirectory(packaging)
 # Sanitized code compiles in less than half the time at -Og, but its tight loops run half as fast.
 # These layers have no loop over a target's words.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
-  foreach(layer launch report questions serve cli api)
+  foreach(layer launch report questions serve explore cli api)
     target_compile_options(memwalk_${layer} PRIVATE -Og)
   endforeach()
 endif()

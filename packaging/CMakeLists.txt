@@ -25,7 +25,7 @@ add_dependencies(memwalk-static ${layers})
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>")
 target_include_directories(memwalk-static PRIVATE $<TARGET_PROPERTY:memwalk_cli,INCLUDE_DIRECTORIES>)
 target_link_libraries(memwalk-static PRIVATE ${layers} ${MEMWALK_LIBIBERTY} -ldw -lelf -lseccomp
-                      -lzstd -llzma -llz4 -lbz2 -lz)
+                      -lzstd -llzma -llz4 -lbz2 -lz -lncursesw -ltinfo)
 target_link_options(memwalk-static PRIVATE -static-pie -s LINKER:--wrap=dlopen,--wrap=dlerror)
 set_target_properties(memwalk-static PROPERTIES LINK_DEPENDS "${layers}")
 set_source_files_properties(static/fmt.cpp PROPERTIES COMPILE_OPTIONS -fkeep-inline-functions)

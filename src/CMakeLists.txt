@@ -60,7 +60,8 @@ memwalk_layer(analysis USES allocators languages graph space recording launch re
 memwalk_layer(verb USES analysis)
 memwalk_layer(questions USES verb)
 memwalk_layer(serve USES questions NEEDS Boost::headers)
-memwalk_layer(cli USES serve NEEDS CLI11::CLI11)
+memwalk_layer(explore USES questions NEEDS PkgConfig::ncurses)
+memwalk_layer(cli USES serve explore NEEDS CLI11::CLI11)
 memwalk_layer(api USES questions)
 
 target_include_directories(memwalk_heap PUBLIC ${PROJECT_SOURCE_DIR}/include)

@@ -10,7 +10,7 @@
 #include "analysis/target_spec.hpp"
 #include "base/text.hpp"
 #include "cli/parser.hpp"
-#include "questions/registry.hpp"
+#include "cli/verbs.hpp"
 
 namespace memwalk::cli {
 namespace {
@@ -168,7 +168,7 @@ std::string zshCompletion(const std::vector<Verb>& verbs) {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using namespace memwalk::cli;
   if (argc != 2) return 2;
-  const std::vector<Verb> verbs = allVerbs();
+  const std::vector<Verb> verbs = programVerbs();
   const auto save = [&](const char* name, const std::string& text) {
     std::ofstream out(std::filesystem::path(argv[1]) / name);
     return static_cast<bool>((out << text).flush());

@@ -7,8 +7,8 @@
 #include "base/error.hpp"
 #include "cli/parser.hpp"
 #include "cli/valgrind_flags.hpp"
+#include "cli/verbs.hpp"
 #include "launch/signal_relay.hpp"
-#include "questions/registry.hpp"
 #include "verb/output.hpp"
 
 namespace memwalk::cli {
@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
   try {
     prepareProcess();
     const int status = dispatch(
-        allVerbs(),
+        programVerbs(),
         withoutValgrindFlags(argc > 0 ? *argv : "", {argv + std::min(argc, 1), argv + argc}));
     SignalRelay::dieOfInterruptIfCommandDid(status);
     return status;

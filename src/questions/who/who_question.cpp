@@ -29,8 +29,7 @@ const char* stateOf(LeakKind kind) {
 class BlockDescriber {
  public:
   explicit BlockDescriber(const Analysis& analysis)
-      : analysis_(analysis),
-        target_(analysis.target()),
+      : target_(analysis.target()),
         heap_(analysis.heap()),
         graph_(analysis.graph()),
         types_(analysis.types()) {}
@@ -46,20 +45,11 @@ class BlockDescriber {
     }
     report.path = fold(findPathTo(graph_, node));
 
-    const Block block = heap_.index[node];
-    const Zone& zone = heap_.zones[block.zone];
-    Tally retained;
     BlockIndex::Cursor cursor(heap_.index);
-    for (const Node each : findRetainedBy(graph_, node)) retained.add(cursor.seek(each).bytes);
-    report.block = {block.range.start,
-                    block.bytes,
-                    types_.of(node).ownName(),
-                    types_.of(node).guessed,
-                    zone.allocator + " " + zone.name,
-                    graph_.pathOf(graph_.holderOf(node)).text(),
-                    stateOf(analysis_.reachability().kindOf(node)),
-                    retained.bytes,
-                    retained.blocks};
+    for (const Node each : findRetainedBy(graph_, node)) {
+      report.block->retained += cursor.seek(each).bytes;
+      ++report.block->retainedBlocks;
+    }
   }
 
  private:
@@ -121,7 +111,6 @@ class BlockDescriber {
     return steps;
   }
 
-  const Analysis& analysis_;
   const Target& target_;
   const Heap& heap_;
   const HeapGraph& graph_;
@@ -170,6 +159,25 @@ void addFields(const Analysis& analysis, Address address, bool withValues, WhoBl
 
 }  // namespace
 
+WhoBlock describeBlock(const Analysis& analysis, BlockNumber number, std::optional<Address> address,
+                       bool withContents) {
+  const HeapGraph& graph = analysis.graph();
+  const Block block = analysis.heap().index[number];
+  const Zone& zone = analysis.heap().zones[block.zone];
+  const Type& type = analysis.types().of(number);
+  WhoBlock described{block.range.start,
+                     block.bytes,
+                     type.ownName(),
+                     type.guessed,
+                     zone.allocator + " " + zone.name,
+                     graph.pathOf(graph.holderOf(static_cast<Node>(number))).text(),
+                     stateOf(analysis.reachability().kindOf(number))};
+  addOrigin(analysis, described);
+  addFields(analysis, address.value_or(described.address), withContents, described);
+  if (withContents) described.contents = sampleContents(analysis, described.address);
+  return described;
+}
+
 WhoReport WhoQuestion::answer(const Analysis& analysis) const {
   WhoReport report;
   std::optional<Block> block;
@@ -185,6 +193,7 @@ WhoReport WhoQuestion::answer(const Analysis& analysis) const {
   const Node node = block ? static_cast<Node>(block->number)
                           : lookUpName(analysis, std::get<std::string>(about), report);
   report.kind = "block";
+  report.block = describeBlock(analysis, node, report.address, withContents);
   BlockDescriber(analysis).describe(node, report);
   if (block) {
     const uint64_t offset = *report.address - block->range.start;
@@ -193,9 +202,6 @@ WhoReport WhoQuestion::answer(const Analysis& analysis) const {
                               formatBytes(block->bytes), report.block->zone, report.block->type,
                               report.block->guessed ? "?" : "");
   }
-  addOrigin(analysis, *report.block);
-  addFields(analysis, report.address.value_or(report.block->address), withContents, *report.block);
-  if (withContents) report.block->contents = sampleContents(analysis, report.block->address);
   static_cast<ReportHeader&>(report) =
       headerFor(analysis, analysis.reachability().kindOf(node) <= LeakKind::Possible
                               ? analysis.reachability().caveats

@@ -16,4 +16,9 @@ struct WhoQuestion {
   WhoReport answer(const Analysis& analysis) const;
 };
 
+// All that an answer says of a block but what it retains, which takes a pass over the graph. The
+// fields are of the object at `address`, or else at the block's start.
+WhoBlock describeBlock(const Analysis& analysis, BlockNumber number, std::optional<Address> address,
+                       bool withContents);
+
 }  // namespace memwalk

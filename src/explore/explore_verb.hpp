@@ -1,0 +1,9 @@
+#pragma once
+
+#include "verb/verb.hpp"
+
+namespace memwalk::cli {
+
+Verb exploreVerb();
+
+}  // namespace memwalk::cli
