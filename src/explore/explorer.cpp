@@ -53,25 +53,34 @@ Explorer::Explorer(Session& session, Worker& worker, Subject subject, bool shows
 }
 
 void Explorer::press(Key pressed) {
-  // A quick job is waited for, so that keys typed in a row act on the view that it opens.
-  constexpr auto kLongWork = 300ms;
-  if (worker_.isAwaited()) {
-    if (pressed == key::kEscape) {
-      worker_.cancel();
-      typedAhead_.clear();
-      message_ = {"Cancelled."};
-      return;
-    }
-    if (typedAhead_.empty() && pressed == 'q') {
-      hasQuit_ = true;
-      return;
-    }
-    if (typedAhead_.empty() && std::chrono::steady_clock::now() - workBegan_ > kLongWork &&
-        moveCursor(pressed))
-      return;
-  }
+  if (worker_.isAwaited() && handleDuringWork(pressed)) return;
   typedAhead_.push_back(pressed);
   if (!worker_.isAwaited()) catchUp();
+}
+
+// Returns false for a key that waits, so that keys typed in a row act on the view that is opening.
+bool Explorer::handleDuringWork(Key pressed) {
+  constexpr auto kLongWork = 300ms;
+  if (overlay_) {
+    if (!moveCursor(pressed)) overlay_ = nullptr;
+    return true;
+  }
+  if (pressed == key::kEscape) {
+    worker_.cancel();
+    typedAhead_.clear();
+    message_ = {pane() != nullptr ? "Cancelled." : "Cancelled. Enter starts again."};
+    return true;
+  }
+  // After one of these, a letter may be part of a line of text.
+  constexpr std::array<Key, 3> kOpenPrompts = {'/', 'a', 'w'};
+  if (std::ranges::find_first_of(typedAhead_, kOpenPrompts) != typedAhead_.end()) return false;
+  if (pressed == '?' || (pressed == 'q' && !isSaving_)) {
+    typedAhead_.clear();
+    handle(pressed);
+    return true;
+  }
+  return typedAhead_.empty() && std::chrono::steady_clock::now() - workBegan_ > kLongWork &&
+         moveCursor(pressed);
 }
 
 void Explorer::catchUp() {
@@ -168,7 +177,9 @@ void Explorer::handle(Key pressed) {
     case key::kEnter: return hadOverlay ? void() : goIn();
     case 'r': return lookAgain();
     case 'a': return askForBlock();
-    case 'w': return askForFile();
+    case 'w':
+      return askForFile("Save as (.html for the page; Ctrl-U clears): ",
+                        suggestFileName(subjectOnScreen()));
     default: return navigate(pressed);
   }
 }
@@ -239,6 +250,7 @@ void Explorer::navigate(Key pressed) {
 
 void Explorer::start(const char* step, Worker::Job job) {
   workBegan_ = std::chrono::steady_clock::now();
+  isSaving_ = false;
   worker_.start(step, std::move(job));
 }
 
@@ -324,33 +336,22 @@ void Explorer::askForBlock() {
              }};
 }
 
-void Explorer::askForFile() {
-  const auto saveOrAsk = [this](const std::string& typed) {
-    const std::string path = withHomeExpanded(typed);
-    if (path.empty()) return;
-    std::error_code ignored;
-    if (!std::filesystem::is_regular_file(std::filesystem::symlink_status(path, ignored)))
-      return saveAs(path, false);
-    prompt_ = {.label = fmt::format("{} exists. Replace it? (y/n) ", path),
-               .onAccept =
-                   [this, path](const std::string& answer) {
-                     if (answer == "y") return saveAs(path, true);
-                     message_ = {"Nothing was saved."};
-                   },
-               .takesOneKey = true};
-  };
-  prompt_ = {.label = "Save as (.html for the page; Ctrl-U clears): ",
-             .typed = suggestFileName(subjectOnScreen()),
-             .onAccept = saveOrAsk};
+void Explorer::askForFile(std::string label, std::string suggestion) {
+  prompt_ = {.label = std::move(label),
+             .typed = std::move(suggestion),
+             .onAccept = std::bind_front(&Explorer::saveAs, this)};
 }
 
-void Explorer::saveAs(const std::string& path, bool mayReplace) {
-  start("saving", [this, path, mayReplace, subject = subjectOnScreen(),
+void Explorer::saveAs(const std::string& typed) {
+  const std::string path = withHomeExpanded(typed);
+  if (path.empty()) return;
+  if (std::error_code ignored; exists(std::filesystem::symlink_status(path, ignored)))
+    return askForFile("That file exists. Choose another name: ", typed);
+  start("saving", [this, path, subject = subjectOnScreen(),
                    options = session_.saveOptions()](const std::stop_token& stop) {
-    return [this, said = save(subject, path, mayReplace, options, stop)] {
-      message_ = {said, Tone::Good};
-    };
+    return [this, said = save(subject, path, options, stop)] { message_ = {said, Tone::Good}; };
   });
+  isSaving_ = true;
 }
 
 }  // namespace memwalk::explore

@@ -38,6 +38,7 @@ class Explorer {
   std::string path() const;
   Paragraph status() const;
 
+  bool handleDuringWork(Key pressed);
   void handle(Key pressed);
   void type(Key pressed);
   bool moveCursor(Key pressed);
@@ -52,8 +53,8 @@ class Explorer {
   void changeSubject(const char* step, Change change, Tab next);
   void lookAgain();
   void askForBlock();
-  void askForFile();
-  void saveAs(const std::string& path, bool mayReplace);
+  void askForFile(std::string label, std::string suggestion);
+  void saveAs(const std::string& typed);
 
   Session& session_;
   Worker& worker_;
@@ -65,6 +66,7 @@ class Explorer {
   Paragraph message_;  // until the next key
   std::deque<Key> typedAhead_;
   std::chrono::steady_clock::time_point workBegan_;
+  bool isSaving_ = false;  // the latest work is a save, which q waits for
   bool showsContents_;
   bool hasQuit_ = false;
 };

@@ -13,9 +13,7 @@ Prompt::Outcome Prompt::edit(Key pressed) {
     typed += static_cast<char>(pressed);
   }
   if (onChange) onChange(typed);
-  return pressed == key::kEscape ? Outcome::Dismissed
-         : takesOneKey           ? Outcome::Accepted
-                                 : Outcome::Typing;
+  return pressed == key::kEscape ? Outcome::Dismissed : Outcome::Typing;
 }
 
 }  // namespace memwalk::explore

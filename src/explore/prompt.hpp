@@ -16,7 +16,6 @@ struct Prompt {
   std::function<void(const std::string&)> onAccept;
   // If set, it also sees each change, and an empty line if the prompt is dismissed.
   std::function<void(const std::string&)> onChange;
-  bool takesOneKey = false;
 
   Outcome edit(Key pressed);
 };

@@ -67,13 +67,13 @@ std::string suggestFileName(const Subject& subject) {
                      canTakeSnapshot(subject) ? "core" : "html");
 }
 
-std::string save(const Subject& subject, const std::string& path, bool mayReplace,
+std::string save(const Subject& subject, const std::string& path,
                  const SaveOptions& options, const std::stop_token& stop) {
   constexpr mode_t kUsualMode = 0666;
   constexpr std::array kReportFormats = {&kHtml, &kJson, &kCsv};
   const Format& format = cli::formatOfFile(path, kReportFormats);
   if (&format != &kText || lowercase(path).ends_with(kText.extension)) {
-    NewFile file(path, mayReplace, kUsualMode);
+    NewFile file(path, /*mayReplace=*/false, kUsualMode);
     return saveReport(subject, format, file, stop);
   }
   if (!canTakeSnapshot(subject)) {
@@ -82,7 +82,7 @@ std::string save(const Subject& subject, const std::string& path, bool mayReplac
         "name in .html.");
   }
   cli::requireSnapshotName(path);
-  NewFile file(path, mayReplace);
+  NewFile file(path, /*mayReplace=*/false);
   return saveLook(*subject.look, options, file, stop);
 }
 

@@ -25,7 +25,7 @@ from harness import (
 
 @pytest.mark.parametrize(
     "verb",
-    ["", "overview", "map", "heap", "leaks", "who", "diff", "watch", "why", "snapshot", "run"],
+    ["", *"overview explore map heap leaks who diff watch why snapshot run".split()],
 )
 def test_help_opens_with_examples_and_fits(verb):
     lines = memwalk(*verb.split(), "--help").stdout.splitlines()

@@ -9,6 +9,7 @@
 #include <clocale>
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 
 #include "base/error.hpp"
 #include "explore/terminal/terminfo_entry.hpp"
@@ -26,12 +27,17 @@ struct {
   termios modes;
   std::string leavingSequence;
   std::array<struct sigaction, NSIG> actions;
+  std::terminate_handler onTerminate;
 } original;
 
-void restoreAndPassOn(int signal) {
+void restore() {
   [[maybe_unused]] const ssize_t ignored =
       write(STDOUT_FILENO, original.leavingSequence.data(), original.leavingSequence.size());
   tcsetattr(STDIN_FILENO, TCSANOW, &original.modes);
+}
+
+void restoreAndPassOn(int signal) {
+  restore();
   sigaction(signal, &original.actions[signal], nullptr);
   std::raise(signal);
 }
@@ -48,6 +54,10 @@ void restoreOnFaults() {
   struct sigaction action {};
   action.sa_handler = restoreAndPassOn;
   for (const int signal : kFaults) sigaction(signal, &action, &original.actions[signal]);
+  original.onTerminate = std::set_terminate([] {
+    restore();
+    original.onTerminate();
+  });
 }
 
 // TERM is often wrong over ssh, so each usual spelling of a key is taken whatever it says.
@@ -155,6 +165,7 @@ Terminal::Terminal() {
 Terminal::~Terminal() {
   endwin();
   delscreen(static_cast<SCREEN*>(screen_));
+  std::set_terminate(original.onTerminate);
   for (const int signal : kFaults) sigaction(signal, &original.actions[signal], nullptr);
 }
 

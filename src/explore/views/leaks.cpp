@@ -20,11 +20,11 @@ Row rowOfLeak(const SharedLook& look, const LeakGroup& group) {
                 View view = viewBlocksByHolder(
                     look, name, blocksOfLeak(look->analysis(), questionOfLeaks(), group, stop),
                     stop);
-                for (std::string& line : describeFrames(group.stack))
+                for (std::string& line : describeFrames(group.stack.frames()))
                   addText(std::move(line), view);
                 return view;
               },
-          .details = describeFrames(group.stack),
+          .details = describeFrames(group.stack.frames()),
           .tone = group.kind == kDefinite.name ? Tone::Bad : Tone::Plain};
   for (const Group& part : group.hanging) {
     row.details.push_back(fmt::format("  holds {}: {}", text::describe(part),

@@ -86,6 +86,8 @@ void writeChanges(std::span<const GroupChange> groups, std::string_view by, size
   if (std::ranges::any_of(shown, &GroupChange::guessed)) page.explainGuesses();
 }
 
+}  // namespace
+
 std::string describeChange(const DiffReport& report) {
   const char* const what = report.lostOnly           ? "what is lost"
                            : report.by == kByMapping ? "the address space"
@@ -109,8 +111,6 @@ std::string describePageGrowth(const DiffReport& report) {
                      report.swapped.value_or(0) == 0 ? "resident" : "resident and swapped",
                      formatBytes(growth));
 }
-
-}  // namespace
 
 void write(const DiffReport& report, Page& page) {
   const std::string growth = describePageGrowth(report);

@@ -8,4 +8,9 @@ namespace memwalk::text {
 inline constexpr std::string_view kChangesCaption = "Changes";
 inline constexpr std::string_view kOutsideCaption = "Changes outside the heaps' blocks";
 
+// "the heap grew by 3 MiB."
+std::string describeChange(const DiffReport& report);
+// Empty if it grew too little to matter.
+std::string describePageGrowth(const DiffReport& report);
+
 }  // namespace memwalk::text

@@ -52,24 +52,6 @@ std::string describeCollected(const OverviewReport& report) {
   return text + " " + describeManaged(managed.used, report.bytesInUse());
 }
 
-std::string withRemedies(std::string text, const Finding& finding) {
-  for (const std::string& remedy : finding.remedies) text += (text.empty() ? "" : " ") + remedy;
-  if (finding.saves)
-    text += fmt::format(" That should save up to {}.", formatBytes(*finding.saves));
-  return text;
-}
-
-std::string describeHeld(const OverviewReport& report) {
-  const bool isHealthy = report.findings.empty() && !report.death && report.damage.empty() &&
-                         report.lost && report.complete && !report.holderMatters();
-  if (!report.held) {
-    if (!isHealthy || !report.holders) return "";
-    return fmt::format("Nothing stands out. {} of heap is in use.",
-                       formatBytes(report.bytesInUse()));
-  }
-  return (isHealthy ? "Nothing stands out. " : "") + report.held->text;
-}
-
 void writeFinding(const Finding& finding, Page& page) {
   page.advice(withRemedies(finding.text, finding), finding.next);
 }
@@ -156,6 +138,24 @@ void writeThrottling(const OverviewReport& report, Page& page) {
 }
 
 }  // namespace
+
+std::string withRemedies(std::string text, const Finding& finding) {
+  for (const std::string& remedy : finding.remedies) text += (text.empty() ? "" : " ") + remedy;
+  if (finding.saves)
+    text += fmt::format(" That should save up to {}.", formatBytes(*finding.saves));
+  return text;
+}
+
+std::string describeHeld(const OverviewReport& report) {
+  const bool isHealthy = report.findings.empty() && !report.death && report.damage.empty() &&
+                         report.lost && report.complete && !report.holderMatters();
+  if (!report.held) {
+    if (!isHealthy || !report.holders) return "";
+    return fmt::format("Nothing stands out. {} of heap is in use.",
+                       formatBytes(report.bytesInUse()));
+  }
+  return (isHealthy ? "Nothing stands out. " : "") + report.held->text;
+}
 
 std::string describeShared(const HolderReport& holder) {
   const uint64_t shared = holder.shared.value_or(0);
