@@ -67,8 +67,8 @@ std::string suggestFileName(const Subject& subject) {
                      canTakeSnapshot(subject) ? "core" : "html");
 }
 
-std::string save(const Subject& subject, const std::string& path,
-                 const SaveOptions& options, const std::stop_token& stop) {
+std::string save(const Subject& subject, const std::string& path, const SaveOptions& options,
+                 const std::stop_token& stop) {
   constexpr mode_t kUsualMode = 0666;
   constexpr std::array kReportFormats = {&kHtml, &kJson, &kCsv};
   const Format& format = cli::formatOfFile(path, kReportFormats);

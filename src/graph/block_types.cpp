@@ -67,7 +67,9 @@ class Typing {
 
   void inParallel(const std::function<void(const Share&)>& work) const {
     parallelForParts(options_.only ? options_.only->size() : index_.size(),
-                     [&](size_t first, size_t end) { work({*this, first, end}); });
+                     [&](size_t first, size_t end) {
+                       work({*this, first, end});
+                     });
   }
 
   void nameRoots(const Roots& roots) {

@@ -40,7 +40,8 @@ void LinkScanner::locate(std::span<const Address> words, size_t lastPiece) {
       span->blocks.prefetchCell(word);
       *next++ = {sources_[piece].number,
                  {word, span, 0},
-                 options_.withOffsets ? offsetOf(places[position], sources_[piece]) : Link::kUnknownOffset};
+                 options_.withOffsets ? offsetOf(places[position], sources_[piece])
+                                      : Link::kUnknownOffset};
     }
   }
   linkCount_ = next - links_.data();

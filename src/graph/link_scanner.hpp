@@ -58,8 +58,8 @@ class LinkScanner {
         scanner_(image, index),
         sink_(std::move(sink)),
         options_(options) {
- if (options.withOffsets) scanner_.keepPlaces();
- }
+    if (options.withOffsets) scanner_.keepPlaces();
+  }
 
   void scan(const Block& block) {
     scanner_.push(block);

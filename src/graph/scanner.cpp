@@ -59,7 +59,7 @@ std::span<const Address> Scanner::filterBatch() {
   if (decoder_.isNeeded()) [[unlikely]]
     return decoder_.filter(batch, ends_);
   filter_(batch, bounds_,
- {words_.data(), ends_.data(), places_.empty() ? nullptr : places_.data()});
+          {words_.data(), ends_.data(), places_.empty() ? nullptr : places_.data()});
   return std::span(words_).first(ends_[taken_ - 1]);
 }
 

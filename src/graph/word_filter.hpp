@@ -25,7 +25,8 @@ struct FilterOutput {
 };
 
 // Finds those words of `pieces` that are in `bounds`, or are aligned and would be without their
-// tag. Most words are not, and which are is unpredictable, so this is where vector instructions pay.
+// tag. Most words are not, and which are is unpredictable, so this is where vector instructions
+// pay.
 using WordFilter = void (*)(std::span<const Bytes> pieces, Range bounds, FilterOutput out);
 
 // Those that this processor can run, the fastest last.

@@ -52,8 +52,8 @@ Table groupTable(const std::vector<Group>& groups, const std::string& by, Tally 
   Tally listed;
   for (const Group& group : limit.first(groups)) {
     if (group.blocks == 0 && group.bytes == 0) continue;  // a stack whose blocks were all freed
-    Cell name = withStack(label(group.key, group.isKeyGuessed()),
-                          group.stack.value_or(Stack()).frames());
+    Cell name =
+        withStack(label(group.key, group.isKeyGuessed()), group.stack.value_or(Stack()).frames());
     name.contents = group.contents;
     if (group.error.value_or(0) != 0) name.note = "estimated, to ±" + formatBytes(*group.error);
     rows.rows.push_back(cellsOf(std::move(name), group, Colour::Used));

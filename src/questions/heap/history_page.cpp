@@ -29,7 +29,8 @@ Part peakSection(const HeapReport& report, RowLimit& limit) {
   for (const Group& group : report.groups) total += text::peakOf(group);
   // A report that was saved with --top has only some of the stacks.
   FlameBuilder flame(std::max(total, report.totals->peak));
-  for (const Group* group : limit.first(groups)) flame.addStack(group->stack->frames(), *group->peak);
+  for (const Group* group : limit.first(groups))
+    flame.addStack(group->stack->frames(), *group->peak);
   return section("At the peak", "Each box is as wide as what was in use then.", {flame.finish()});
 }
 

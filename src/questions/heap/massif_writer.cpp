@@ -96,7 +96,7 @@ CallerTree treeAt(const HeapMoment& moment, const GroupsByKey& groups) {
   for (const StackShare& share : *moment.stacks) {
     const auto known = groups.find(share.key);
     const bool hasStack = known != groups.end() && known->second->stack;
-    tree.add(hasStack ? *known->second->stack : std::vector{frameNamed(share.key, false)},
+    tree.add(hasStack ? known->second->stack->frames() : std::vector{frameNamed(share.key, false)},
              share.bytes);
   }
   tree.add(std::vector{frameNamed("(smaller stacks)", false)},

@@ -28,7 +28,8 @@ Part lostStacksSection(const LeaksReport& report, RowLimit& limit) {
   if (lost.empty()) return {};
   std::ranges::stable_sort(lost, std::greater(), &LeakGroup::bytes);
   FlameBuilder flame(report.lost().bytes);
-  for (const LeakGroup* group : limit.first(lost)) flame.addStack(group->stack.frames(), group->bytes);
+  for (const LeakGroup* group : limit.first(lost))
+    flame.addStack(group->stack.frames(), group->bytes);
   return section("Where the lost blocks were allocated", "", {flame.finish()});
 }
 
