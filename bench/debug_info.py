@@ -29,13 +29,13 @@ def debug_info() -> Iterator[Result]:
             seconds, peak = memwalk_cost(cupt.pid).wall, peak_private_bytes(cupt.pid)
         finally:
             cupt.kill()
-    yield Result("one screen on cupt, s / 100 MB of DWARF", seconds, hundreds, 2)
+    yield Result("overview on cupt, s / 100 MB of DWARF", seconds, hundreds, 2)
     yield Result("its private MB / 100 MB of DWARF", peak / MB, hundreds, 300)
 
     stripped = memwalk_cost(bigheap().pid).cpu
     with running([build_bigheap("-g"), BLOCKS]) as process:
         ours = memwalk_cost(process.pid).cpu
-    yield Result("one screen with DWARF / stripped, CPU s", ours, stripped, 2)
+    yield Result("overview with DWARF / stripped, CPU s", ours, stripped, 2)
 
 
 BENCHMARKS = [debug_info]

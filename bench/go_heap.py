@@ -1,4 +1,4 @@
-"""The one screen on three million Go objects."""
+"""The overview on three million Go objects."""
 
 import subprocess
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ def go_heap() -> Iterator[Result]:
     subprocess.run(["go", "build", "-o", program, ROOT / "tests/targets/go_shop.go"], check=True)
     with running([program, "large"]) as process:
         ours = memwalk_cost(process.pid, "--max-pause", "100s").cpu
-    yield Result("one screen on 3 million Go objects, CPU s", ours, 1, 1.5)
+    yield Result("overview on 3 million Go objects, CPU s", ours, 1, 1.5)
 
 
 BENCHMARKS = [go_heap]

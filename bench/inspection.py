@@ -140,17 +140,25 @@ def snapshot() -> Iterator[Result]:
 def overview() -> Iterator[Result]:
     target = bigheap()
     peer = leak_sanitizer_check().cpu
-    yield Result("one screen, core / LSan's check, CPU s", memwalk_cost(target.core).cpu, peer, 1)
-    yield Result("one screen, pid / LSan's check, CPU s", memwalk_cost(target.pid).cpu, peer, 1)
+    ours = memwalk_cost(target.core)
+    yield Result("overview of a core / LSan's check, CPU s", ours.cpu, peer, 0.7)
+    yield Result("its elapsed / its CPU, s", ours.wall, ours.cpu, 0.7)
+    live = memwalk_cost(target.pid).cpu
+    yield Result("overview of a pid / LSan's check, CPU s", live, peer, 0.7)
     blocks = report("heap", target.core)["used"]["blocks"]
-    yield Result("its private bytes / blocks", peak_private_bytes(target.core), blocks, 32)
+    yield Result("its private bytes / blocks", peak_private_bytes(target.core), blocks, 28)
     yield Result("its pause / gcore, s", target.pause("overview"), target.gcore.wall, 1 / 3)
 
 
 def python() -> Iterator[Result]:
     with running([sys.executable, ROOT / "bench/workloads/objects.py", BLOCKS]) as process:
         ours = memwalk_cost(process.pid).cpu
-    yield Result("one screen, 10M Python objects / 4 s, CPU s", ours, 4, 1)
+        directory = bigheap().directory
+        cost_of(["gcore", "-o", directory / "python", process.pid])
+    yield Result("overview, 10M Python objects / 3 s, CPU s", ours, 3, 1)
+    core = directory / f"python.{process.pid}"
+    yield Result("its private bytes, on a core / 400 MB", peak_private_bytes(core), 400e6, 1)
+    core.unlink()
 
 
 def allocators() -> Iterator[Result]:
@@ -162,7 +170,7 @@ def allocators() -> Iterator[Result]:
         yield Result(f"leaks, {library[3:11]} / glibc, CPU s", ours, peer, 1.5)
     with running(["bash", "-c", "echo; read"]) as process:
         yield Result(
-            "one screen on an idle bash / 50 ms, s", memwalk_cost(process.pid).wall, 0.05, 1
+            "overview on an idle bash / 50 ms, s", memwalk_cost(process.pid).wall, 0.05, 1
         )
 
 

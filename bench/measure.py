@@ -92,8 +92,7 @@ def peak_private_bytes(*arguments: object) -> int:
     return peak
 
 
-def build_target(name: str, *flags: str) -> Path:
-    source = ROOT / "tests/targets" / name
+def build_program(source: Path, *flags: str) -> Path:
     program = ROOT / "build/bench" / "".join([source.stem, *flags])
     program.parent.mkdir(parents=True, exist_ok=True)
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
@@ -102,6 +101,10 @@ def build_target(name: str, *flags: str) -> Path:
         command = [*compiler, "-O2", *strip, "-pthread", *flags, str(source), "-o", str(program)]
         subprocess.run(command, check=True)
     return program
+
+
+def build_target(name: str, *flags: str) -> Path:
+    return build_program(ROOT / "tests/targets" / name, *flags)
 
 
 def build_bigheap(*flags: str) -> Path:

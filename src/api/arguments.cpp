@@ -4,6 +4,7 @@
 #include "api/boundary.hpp"
 #include "base/page_size.hpp"
 #include "base/versioned.hpp"
+#include "base/zeros.hpp"
 #include "target/reader_copy.hpp"
 
 namespace memwalk::api {
@@ -17,7 +18,7 @@ Struct readStruct(const Struct* given, const char* name) {
     throw UsageError("set `struct_size` to sizeof({}).", name);
   const Bytes newer =
       slice({reinterpret_cast<const std::byte*>(given), given->struct_size}, sizeof(Struct));
-  if (asText(newer).find_first_not_of('\0') != std::string_view::npos)
+  if (!isAllZero(newer))
     throw UsageError("{} sets a field that this libmemwalk lacks. Upgrade that.", name);
   return upgraded(given);
 }

@@ -53,10 +53,12 @@ class Typing {
     uint64_t first;
     uint64_t end;
 
+    BlockNumber numberAt(uint64_t position) const {
+      return typing.options_.only ? (*typing.options_.only)[position] : position;
+    }
     template <class Visit>
     void forEachNumber(Visit visit) const {
-      const auto& only = typing.options_.only;
-      for (uint64_t i = first; i < end; ++i) visit(only ? (*only)[i] : i);
+      for (uint64_t i = first; i < end; ++i) visit(numberAt(i));
     }
     template <class Visit>
     void forEachBlock(Visit visit) const {
@@ -197,6 +199,10 @@ class Typing {
     const PageFilter pages = pagesOfNamelessBlocks();
     const auto note = [&](std::span<const Link> links) {
       for (const Link& link : links) {
+        prefetchLine(&numbers_[link.pointer.block]);
+        proposals_.prefetch(link.pointer.block);
+      }
+      for (const Link& link : links) {
         if (isNameless_[numbers_[link.pointer.block]] != 0 && link.source != link.pointer.block)
           proposals_.propose(link.pointer.block, {rankOf(link), link.source});
       }
@@ -220,9 +226,15 @@ class Typing {
 
   // A holder goes by its own name, without that of its holder, so none is renamed until all are.
   void nameHolders() {
+    constexpr BlockNumber kAhead = 32;
     inParallel([&](const Share& share) {
       absl::btree_map<uint64_t, TypeNumber> known;
+      const BlockNumber last = share.numberAt(share.end - 1);
       share.forEachNumber([&](BlockNumber block) {
+        if (block + kAhead <= last) {
+          const uint64_t later = proposals_[block + kAhead].holder;
+          if (later < index_.size()) prefetchLine(&numbers_[later]);
+        }
         const TypeNumber own = numbers_[block];
         const TypeProposals::Proposal proposal = proposals_[block];
         if (proposal.rank == 0) return;

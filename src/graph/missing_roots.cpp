@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "base/zeros.hpp"
 
 namespace memwalk {
 namespace {
@@ -77,8 +78,7 @@ std::vector<std::string> threadsWithBlankStacks(const Target& target) {
     const Region* region = target.regionAt(thread.stackPointer());
     target.image->read(thread.stackPointer(), live);
     if (region != nullptr && region->writable &&
-        target.image->knows(Range::sized(thread.stackPointer(), 1)) &&
-        asText(live).find_first_not_of('\0') == std::string::npos) {
+        target.image->knows(Range::sized(thread.stackPointer(), 1)) && isAllZero(live)) {
       ids.push_back(std::to_string(thread.id()));
     }
   }

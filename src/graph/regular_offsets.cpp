@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "base/zeros.hpp"
+
 namespace memwalk {
 
 void RegularOffsets::count(const Block& block, uint64_t offset) {
@@ -9,8 +11,7 @@ void RegularOffsets::count(const Block& block, uint64_t offset) {
   if (offset == 0) return;
   // A block with nothing in it has no link and no header to show. Only alignment, or room that is
   // set aside, explains a pointer into it.
-  const bool isBlank =
-      asText(image_.view(block.range)).find_first_not_of('\0') == std::string::npos;
+  const bool isBlank = isAllZero(image_.view(block.range));
   if (!isBlank || std::has_single_bit(offset)) ++bySizeAndOffset_[{block.bytes, offset}];
 }
 

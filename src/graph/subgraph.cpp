@@ -21,6 +21,7 @@ class BlockPositions {
     }
   }
 
+  void prefetch(BlockNumber block) const { prefetchLine(&words_[block / 64]); }
   bool has(BlockNumber block) const { return (words_[block / 64].present & bitOf(block)) != 0; }
   Subgraph::Member of(BlockNumber block) const {
     const Word& word = words_[block / 64];
@@ -39,6 +40,24 @@ class BlockPositions {
   ZeroedArray<Word> words_;
 };
 
+struct MemberEdge {
+  Subgraph::Member source;
+  Subgraph::Member target;
+
+  bool operator==(const MemberEdge&) const = default;
+};
+
+MEMWALK_HOT void appendEdges(std::span<const Link> links, const BlockPositions& positions,
+                             const EdgeRule& rule, std::vector<MemberEdge>& edges) {
+  for (const Link& link : links) positions.prefetch(link.pointer.block);
+  for (const Link& link : links) {
+    const BlockNumber target = link.pointer.block;
+    if (target == link.source || !positions.has(target) || rule.isStale(link.pointer)) continue;
+    const MemberEdge edge{positions.of(link.source), positions.of(target)};
+    if (edges.empty() || edges.back() != edge) edges.push_back(edge);
+  }
+}
+
 [[noreturn]] void refuseVastSubgraph() {
   throw Error("the heap has too many lost blocks or pointers to group them. Try heap --by type.");
 }
@@ -53,38 +72,54 @@ Subgraph::Subgraph(const BlockIndex& index, const EdgeRule& rule,
   parallelFor(lists_.size(), [&](size_t chunk) {
     const size_t first = chunk * kChunkMembers;
     const size_t count = std::min(kChunkMembers, blocks.size() - first);
-    std::ranges::fill(entries_.elements().subspan(first, count), kNoTargets);
-
-    BlockNumber source = blocks[first];
-    std::vector<Member> targets;
+    std::vector<MemberEdge> edges;
     LinkScanner scanner(*rule.target().image, index, [&](std::span<const Link> links) {
-      for (const Link& link : links) {
-        const BlockNumber target = link.pointer.block;
-        if (target == link.source || !positions.has(target) || rule.isStale(link.pointer)) continue;
-        if (link.source != source) {
-          setTargets(positions.of(std::exchange(source, link.source)), targets);
-          targets.clear();
-        }
-        const Member member = positions.of(target);
-        if (targets.empty() || targets.back() != member) targets.push_back(member);
-      }
+      appendEdges(links, positions, rule, edges);
     });
     index.forEach(blocks.subspan(first, count), [&](const Block& block) { scanner.scan(block); });
     scanner.finish();
-    setTargets(positions.of(source), targets);
+
+    std::vector<Member> targets;
+    auto edge = edges.begin();
+    for (auto source = static_cast<Member>(first); source < first + count; ++source) {
+      for (targets.clear(); edge != edges.end() && edge->source == source; ++edge)
+        targets.push_back(edge->target);
+      setTargets(source, targets);
+    }
   });
+  findMembersAhead();
 }
 
 void Subgraph::setTargets(Member source, std::span<const Member> targets) {
   if (targets.size() <= 1) {
-    entries_[source] = targets.empty() ? kNoTargets : targets.front();
+    entries_[source].targets = targets.empty() ? kNoTargets : targets.front();
     return;
   }
   std::vector<Member>& list = lists_[source / kChunkMembers];
   if (list.size() >= kNoTargets - kListed) refuseVastSubgraph();
-  entries_[source] = kListed + static_cast<uint32_t>(list.size());
+  entries_[source].targets = kListed + static_cast<uint32_t>(list.size());
   list.insert(list.end(), targets.begin(), targets.end());
   list.push_back(kNoTargets);
+}
+
+// Each pass doubles the distance. Unlike the steps along a list, the loads of a pass do not depend
+// on each other, so their cache misses overlap.
+void Subgraph::findMembersAhead() {
+  constexpr size_t kFitInCache = 128 * kKiB;
+  constexpr int kDoublings = 3;
+  const size_t count = entries_.size();
+  if (count <= kFitInCache) return;
+  ZeroedArray<Member> near(count);
+  ZeroedArray<Member> far(count);
+  for (Member member = 0; member < count; ++member)
+    near[member] = entries_[member].targets < kListed ? entries_[member].targets : member;
+  for (int pass = 0; pass < kDoublings; ++pass) {
+    parallelForParts(count, [&](size_t first, size_t end) {
+      for (size_t member = first; member < end; ++member) far[member] = near[near[member]];
+    });
+    std::swap(near, far);
+  }
+  for (Member member = 0; member < count; ++member) entries_[member].ahead = near[member];
 }
 
 }  // namespace memwalk

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "base/cpu.hpp"
 #include "graph/edge_rule.hpp"
 
 namespace memwalk {
@@ -30,7 +31,8 @@ class Subgraph {
     for (pending_.assign(1, start); !pending_.empty();) {
       const Member source = pending_.back();
       pending_.pop_back();
-      const uint32_t entry = entries_[source];
+      const auto [entry, ahead] = entries_[source];
+      prefetchLine(&entries_[ahead]);
       if (entry == kNoTargets) continue;
       if (entry < kListed) {
         offer(entry);
@@ -47,10 +49,15 @@ class Subgraph {
   static constexpr uint32_t kListed = uint32_t{1} << 31;
   static constexpr size_t kChunkMembers = 64 * kKiB;
 
-  void setTargets(Member source, std::span<const Member> targets);
+  struct Entry {
+    uint32_t targets;  // kNoTargets, the only target, or kListed plus where their list starts
+    Member ahead;      // the member to prefetch: the one that is some steps further along a list
+  };
 
-  // For each member: kNoTargets, its only target, or kListed plus where its list starts.
-  ZeroedArray<uint32_t> entries_;
+  void setTargets(Member source, std::span<const Member> targets);
+  void findMembersAhead();
+
+  ZeroedArray<Entry> entries_;
   std::vector<std::vector<Member>> lists_;  // for each chunk. A list ends with kNoTargets.
   std::vector<Member> pending_;
 };

@@ -15,6 +15,7 @@ namespace {
 // Pieces are scattered over the heap. Asking for them well ahead lets their cache misses overlap.
 constexpr size_t kLookAhead = 64;
 constexpr size_t kLineBytes = 64;
+constexpr size_t kStretchBytes = 8 * kLineBytes;
 
 [[gnu::always_inline]] inline void prefetch(Bytes piece) {
   prefetchLine(piece.data());
@@ -29,21 +30,44 @@ constexpr size_t kLineBytes = 64;
   if (position + kLookAhead < pieces.size()) prefetch(pieces[position + kLookAhead]);
 }
 
+// Most of a large buffer has no pointer. This test has no branch, so the compiler vectorises it.
 template <class Word>
-void filterPlainly(std::span<const Bytes> pieces, Range bounds, FilterOutput out) {
+bool mayHavePointer(const std::byte* stretch, Range bounds) {
+  uint64_t allOutside = ~uint64_t{0};
+  for (size_t offset = 0; offset < kStretchBytes; offset += sizeof(Word)) {
+    const uint64_t word = load<Word>(stretch + offset) & kAddressBits;
+    allOutside &= (word - bounds.start.value) | (bounds.end.value - word);
+  }
+  return allOutside >> 63 == 0 || bounds.end.value > kAddressBits;
+}
+
+template <class Word, bool WithPlaces>
+MEMWALK_HOT void filterWords(std::span<const Bytes> pieces, Range bounds, FilterOutput out) {
   size_t count = 0;
-  for (size_t position = 0; position < pieces.size(); ++position) {
-    prefetchAhead(pieces, position);
-    const Bytes piece = pieces[position];
-    for (size_t offset = 0; offset + sizeof(Word) <= piece.size(); offset += sizeof(Word)) {
-      const Address word{load<Word>(&piece[offset])};
+  const auto filter = [&](Bytes bytes) {
+    for (size_t offset = 0; offset + sizeof(Word) <= bytes.size(); offset += sizeof(Word)) {
+      const Address word{load<Word>(&bytes[offset])};
       out.words[count] = word;
-      if (out.places != nullptr) out.places[count] = &piece[offset];
+      if constexpr (WithPlaces) out.places[count] = &bytes[offset];
       const Address plain{word.value & (word.isAligned(8) ? kAddressBits : ~uint64_t{0})};
       count += plain - bounds.start < bounds.size() ? 1 : 0;
     }
+  };
+  for (size_t position = 0; position < pieces.size(); ++position) {
+    prefetchAhead(pieces, position);
+    Bytes piece = pieces[position];
+    for (; piece.size() >= kStretchBytes; piece = piece.subspan(kStretchBytes)) {
+      if (mayHavePointer<Word>(piece.data(), bounds)) filter(piece.first(kStretchBytes));
+    }
+    filter(piece);
     out.ends[position] = count;
   }
+}
+
+template <class Word>
+void filterPlainly(std::span<const Bytes> pieces, Range bounds, FilterOutput out) {
+  out.places != nullptr ? filterWords<Word, true>(pieces, bounds, out)
+                        : filterWords<Word, false>(pieces, bounds, out);
 }
 
 #if defined(__x86_64__)

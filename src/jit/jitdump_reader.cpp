@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/zeros.hpp"
 #include "jit/formats.hpp"
 #include "jit/jitdump_layout.hpp"
 
@@ -73,7 +74,7 @@ std::vector<Event> parseJitdump(Bytes bytes, Caveats& caveats) {
     at += header.bytes;
   }
   // A writer that maps its file leaves zeros after the last record.
-  if (at > bytes.size() || asText(slice(bytes, at)).find_first_not_of('\0') != std::string::npos) {
+  if (at > bytes.size() || !isAllZero(slice(bytes, at))) {
     caveats.incomplete(
         fmt::format("The jitdump is cut off or damaged from byte {}. Its whole records were read.",
                     std::min<uint64_t>(at, bytes.size())));

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/zeros.hpp"
 #include "target/live/copy_store.hpp"
 #include "target/module_files.hpp"
 
@@ -76,7 +77,7 @@ class PageCollector {
       const Range page = Range::sized(piece.range.start + offset, pageBytes_);
       const Bytes contents = bytes.subspan(offset, pageBytes_);
       // A module stays in one extent, as those who search its code expect.
-      if (piece.fromFile || asText(contents).find_first_not_of('\0') != std::string_view::npos) {
+      if (piece.fromFile || !isAllZero(contents)) {
         keep({page, piece.fromFile}, contents);
       } else if (!image_.zeros.empty() && image_.zeros.back().end == page.start) {
         image_.zeros.back().end = page.end;

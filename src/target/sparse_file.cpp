@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
+
+#include "base/zeros.hpp"
 
 namespace memwalk {
 namespace {
@@ -12,17 +13,12 @@ namespace {
 // The smallest hole that is left: a block of most file systems.
 constexpr uint64_t kHoleBytes = 4 * kKiB;
 
-bool isZero(Bytes page) {
-  static constexpr std::array<std::byte, kHoleBytes> kZeros{};
-  return std::memcmp(page.data(), kZeros.data(), page.size()) == 0;
-}
-
 }  // namespace
 
 bool writeSparsely(const File& file, uint64_t offset, Bytes bytes) {
   for (size_t start = 0; start < bytes.size();) {
     size_t end = start;
-    while (end < bytes.size() && !isZero(slice(bytes, end, kHoleBytes))) end += kHoleBytes;
+    while (end < bytes.size() && !isAllZero(slice(bytes, end, kHoleBytes))) end += kHoleBytes;
     // Taking a long run's blocks at once is quicker. Any trouble shows in the write.
     if (end - start >= kMiB)
       fallocate(file.descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset + start),

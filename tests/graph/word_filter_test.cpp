@@ -39,5 +39,19 @@ RC_GTEST_PROP(WordFilter, EveryKindKeepsTheWordsInBounds,
   }
 }
 
+RC_GTEST_PROP(WordFilter, EveryKindFindsOnePointerInALargeBuffer, (bool isFirst, bool hasTag)) {
+  const Range bounds{{0x5000}, {0x9008}};
+  std::vector<uint64_t> words(*rc::gen::inRange<size_t>(1, 400), *rc::gen::element(0UL, ~0UL));
+  const uint64_t pointer = (isFirst ? 0x5000 : 0x9000) | (hasTag ? uint64_t{0xbeef} << 48 : 0);
+  words[*rc::gen::inRange<size_t>(0, words.size())] = pointer;
+  const std::array pieces = {std::as_bytes(std::span(words))};
+  for (const WordFilter filter : wordFilters(8)) {
+    std::vector<Address> found(words.size() + kFilterOverrun);
+    size_t end = 0;
+    filter(pieces, bounds, {found.data(), &end});
+    RC_ASSERT(end == 1U && found.front().value == pointer);
+  }
+}
+
 }  // namespace
 }  // namespace memwalk

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/zeros.hpp"
 #include "target/module_files.hpp"
 
 namespace memwalk::glibc {
@@ -82,9 +83,7 @@ std::optional<Instance> unusedInstance(Bytes data, Address base, uint64_t offset
   const uint64_t distance = base + offset - value;
   if (distance > std::min(offset, kLargestState)) return std::nullopt;
   for (const Layout& layout : Layout::candidates(word)) {
-    if (distance == layout.next() &&
-        asText(slice(data, offset - distance, distance)).find_first_not_of('\0') ==
-            std::string::npos) {
+    if (distance == layout.next() && isAllZero(slice(data, offset - distance, distance))) {
       return Instance{.layout = layout, .mainArena = value, .initialised = false};
     }
   }

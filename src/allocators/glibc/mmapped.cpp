@@ -1,5 +1,7 @@
 #include "allocators/glibc/mmapped.hpp"
 
+#include "base/zeros.hpp"
+
 namespace memwalk::glibc {
 namespace {
 
@@ -26,9 +28,9 @@ std::optional<MmappedChunk> readHeader(const Image& image, const Layout& layout,
 std::optional<Address> firstNonZeroWord(const Image& image, Range range) {
   for (const Extent& extent : image.extentsIn(range)) {
     const Range part = extent.range.clippedTo(range);
+    if (isAllZero(extent.bytes(part))) continue;
     const size_t offset = asText(extent.bytes(part)).find_first_not_of('\0');
-    if (offset != std::string_view::npos)
-      return (part.start + offset).alignedDown(image.wordBytes());
+    return (part.start + offset).alignedDown(image.wordBytes());
   }
   return std::nullopt;
 }

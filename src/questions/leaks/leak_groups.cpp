@@ -34,7 +34,7 @@ class LeakGrouper {
     for (const Drafts::value_type& entry : drafts_) order.push_back(&entry);
     std::ranges::sort(order, {}, [](const Drafts::value_type* entry) {
       const auto& [key, draft] = *entry;
-      return std::tuple(key.kind, ~(draft.tally.bytes + draft.holds.bytes), draft.example);
+      return std::tuple(key.kind, ~draft.bytesWithHeld(), draft.example);
     });
     std::vector<LeakGroup> groups;
     groups.reserve(order.size());
@@ -46,17 +46,24 @@ class LeakGrouper {
   }
 
  private:
-  // A type, or else a size.
-  using Look = std::pair<const Type*, uint64_t>;
+  using TypeOrSize = std::pair<const Type*, uint64_t>;
 
   struct Key {
-    Look look;
+    TypeOrSize what;
     const Zone* pool = nullptr;
     std::optional<uint32_t> stack;
     LeakKind kind = LeakKind::Definite;
     bool isOfRuntime = false;
 
     auto operator<=>(const Key&) const = default;
+  };
+
+  struct Details {
+    Tally holds;
+    std::optional<uint64_t> holdsRequested;
+    absl::btree_map<TypeOrSize, Tally> hanging;
+    absl::btree_set<const Type*> shapes;
+    absl::btree_map<uint32_t, uint64_t> samples;  // by stack
   };
 
   // There may be a group for each of many stacks, so a draft is much smaller than a LeakGroup.
@@ -66,23 +73,26 @@ class LeakGrouper {
     uint64_t exampleBytes = 0;
     uint64_t requested = 0;
     uint16_t offset = 0;  // unless its blocks differ
-    Tally holds;
-    std::optional<uint64_t> holdsRequested;
-    absl::btree_map<Look, Tally> hanging;
-    absl::btree_set<const Type*> shapes;
-    absl::btree_map<uint32_t, uint64_t> samples;  // by stack
+    std::unique_ptr<Details> someDetails;
+
+    Details& details() {
+      return *(someDetails ? someDetails : someDetails = std::make_unique<Details>());
+    }
+    uint64_t bytesWithHeld() const {
+      return tally.bytes + (someDetails ? someDetails->holds.bytes : 0);
+    }
   };
   using Drafts = std::map<Key, Draft>;
   using Leader = std::pair<size_t, Draft*>;
 
-  Look lookOf(const Block& block) const {
-    return question_.byType ? Look(list_.typeOf(block), 0) : Look(nullptr, block.bytes);
+  TypeOrSize typeOrSizeOf(const Block& block) const {
+    return question_.byType ? TypeOrSize(list_.typeOf(block), 0) : TypeOrSize(nullptr, block.bytes);
   }
 
   Draft& add(const Leak& leak, const Block& block) {
     const auto allocation = list_.allocationOf(block);
     const Key key{
-        .look = lookOf(block),
+        .what = typeOrSizeOf(block),
         .pool = list_.poolOf(block),
         .stack = allocation && !isSampled_ ? std::optional(allocation->stack) : std::nullopt,
         .kind = leak.kind,
@@ -97,30 +107,32 @@ class LeakGrouper {
     }
     draft.tally.add(block.bytes);
     if (allocation) draft.requested += allocation->requested;
-    if (allocation && isSampled_) ++draft.samples[allocation->stack];
-    if (const Type* shape = list_.shapeOf(block)) draft.shapes.insert(shape);
+    if (allocation && isSampled_) ++draft.details().samples[allocation->stack];
+    if (const Type* shape = list_.shapeOf(block)) draft.details().shapes.insert(shape);
     if (draft.offset != leak.offset) draft.offset = 0;
     return draft;
   }
 
   void addHanging() {
+    const bool hasStacks = list_.analysis().stacks() != nullptr;
     const Leader* leader = &leaders_.front();
     list_.forEach([&](size_t position, const Leak& leak, const Block& block) {
       const uint32_t head = matches_[position].head;
       if (leak.kind != LeakKind::Indirect || head == SuppressionMatch::kNone) return;
       if (leader->first != head)
         leader = &*std::ranges::lower_bound(leaders_, head, {}, &Leader::first);
-      Draft& draft = *leader->second;
-      draft.holds.add(block.bytes);
-      draft.hanging[lookOf(block)].add(block.bytes);
-      if (list_.analysis().stacks() != nullptr)
-        draft.holdsRequested = draft.holdsRequested.value_or(0) + list_.requestedOf(block);
+      Details& details = leader->second->details();
+      details.holds.add(block.bytes);
+      details.hanging[typeOrSizeOf(block)].add(block.bytes);
+      if (hasStacks)
+        details.holdsRequested = details.holdsRequested.value_or(0) + list_.requestedOf(block);
     });
   }
 
   LeakGroup finish(const Key& key, const Draft& draft) {
+    const Details details = draft.someDetails ? *draft.someDetails : Details();
     LeakGroup group{draft.tally, std::string(nameOf(key.kind)), draft.exampleBytes, draft.example};
-    if (const Type* type = key.look.first) {
+    if (const Type* type = key.what.first) {
       group.type = type->fullName();
       group.guessed = type->guessed;
     }
@@ -128,21 +140,21 @@ class LeakGrouper {
     if (key.isOfRuntime) group.isOfRuntime = true;
     if (draft.offset != 0) group.offset = draft.offset;
     if (question_.withContents) group.contents = sampleContents(list_.analysis(), group.example);
-    for (const Type* shape : draft.shapes) group.shapes.push_back(shape->fullName());
-    if (question_.withHanging && key.kind == LeakKind::Definite) describeHanging(draft, group);
+    for (const Type* shape : details.shapes) group.shapes.push_back(shape->fullName());
+    if (question_.withHanging && key.kind == LeakKind::Definite) describeHanging(details, group);
     if (key.stack) {
       group.requested = draft.requested;
       setStack(*key.stack, group);
     }
-    if (!draft.samples.empty()) describeSamples(draft, group);
+    if (!details.samples.empty()) describeSamples(details, group);
     return group;
   }
 
-  static void describeHanging(const Draft& draft, LeakGroup& group) {
-    group.holds = draft.holds;
-    group.holdsRequested = draft.holdsRequested;
-    for (const auto& [look, tally] : draft.hanging) {
-      const auto [type, bytes] = look;
+  static void describeHanging(const Details& details, LeakGroup& group) {
+    group.holds = details.holds;
+    group.holdsRequested = details.holdsRequested;
+    for (const auto& [what, tally] : details.hanging) {
+      const auto [type, bytes] = what;
       group.hanging.push_back({tally,
                                type != nullptr ? type->fullName() : fmt::format("{} B each", bytes),
                                type != nullptr && type->guessed});
@@ -153,11 +165,11 @@ class LeakGrouper {
   }
 
   // A group has the stack that most of its sampled blocks have.
-  void describeSamples(const Draft& draft, LeakGroup& group) {
+  void describeSamples(const Details& details, LeakGroup& group) {
     const auto commonest = std::max_element(
-        draft.samples.begin(), draft.samples.end(),
+        details.samples.begin(), details.samples.end(),
         [](const auto& one, const auto& other) { return one.second < other.second; });
-    for (const auto& [stack, count] : draft.samples)
+    for (const auto& [stack, count] : details.samples)
       group.samples = group.samples.value_or(0) + count;
     group.stackSamples = commonest->second;
     setStack(commonest->first, group);

@@ -35,12 +35,15 @@ LeakList::LeakList(const Analysis& analysis, const LeaksQuestion& question)
     : analysis_(analysis),
       leaks_(analysis.reachability().leaks),
       chunks_(readAnnotations(analysis.target()).chunks) {
+  for (const Zone& zone : analysis.heap().zones)
+    pools_.push_back(zone.allocator == "pool" ? &zone : nullptr);
   for (const Annotations::Chunk& chunk : chunks_) stacksOfChunks_.insert(chunk.stack);
   if (question.listed.contains(LeakKind::Reachable))
     leaks_ = withReachable_ = withReachable(leaks_, analysis.heap().index.size());
   if (!question.byType && !hasRuleByType(question)) return;
   // Lost blocks tell each other's types, so all of them are read, whichever are listed.
   std::vector<BlockNumber> typed;
+  typed.reserve(leaks_.size());
   for (const Leak& leak : leaks_) {
     if (leak.kind <= LeakKind::Possible || question.listed.contains(leak.kind))
       typed.push_back(leak.block);
@@ -54,9 +57,7 @@ LeakList::LeakList(const Analysis& analysis, const LeaksQuestion& question)
 }
 
 const Zone* LeakList::poolOf(const Block& block) const {
-  const std::vector<Zone>& zones = analysis_.heap().zones;
-  const uint32_t zone = block.span->zone;
-  return zone < zones.size() && zones[zone].allocator == "pool" ? &zones[zone] : nullptr;
+  return block.zone < pools_.size() ? pools_[block.zone] : nullptr;
 }
 
 std::optional<AllocationStacks::Allocation> LeakList::allocationOf(const Block& block) const {

@@ -53,6 +53,7 @@ class LeakList {
   std::optional<BlockTypes> shapes_;
   std::vector<Annotations::Chunk> chunks_;
   std::set<uint32_t> stacksOfChunks_;
+  std::vector<const Zone*> pools_;  // by zone, and null for one that is no pool
 };
 
 }  // namespace memwalk

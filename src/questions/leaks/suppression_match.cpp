@@ -46,30 +46,39 @@ void matchSuppressions(const LeakList& list, std::span<const Suppression> rules,
   });
 }
 
-// Unsuppressed heads choose first, so what is left hangs from suppressed blocks alone.
+// Gives each leak that hangs from another the match of that one. Unsuppressed heads choose first,
+// so what is left hangs from suppressed blocks alone.
 void claimHanging(const LeakList& list, std::span<SuppressionMatch> matches) {
+  // A member's claimant is another member, or one of these. The search reads nothing else.
+  constexpr Subgraph::Member kUnclaimedIndirect = UINT32_MAX;
+  constexpr Subgraph::Member kUnclaimedPossible = UINT32_MAX - 1;
   const std::span<const Leak> leaks = list.leaks();
   std::vector<BlockNumber> blocks;
-  std::vector<uint32_t> positions;  // of each member of the graph
+  std::vector<uint32_t> positions;
+  std::vector<Subgraph::Member> claimants;
+  blocks.reserve(leaks.size());
+  positions.reserve(leaks.size());
+  claimants.reserve(leaks.size());
   for (uint32_t position = 0; position < leaks.size(); ++position) {
-    if (leaks[position].kind > LeakKind::Possible) continue;
-    blocks.push_back(leaks[position].block);
+    const Leak& leak = leaks[position];
+    if (leak.kind > LeakKind::Possible) continue;
+    const bool isOwn =
+        leak.isHead || leak.kind == LeakKind::Definite || matches[position].isSuppressed();
+    claimants.push_back(isOwn ? static_cast<Subgraph::Member>(blocks.size())
+                        : leak.kind == LeakKind::Possible ? kUnclaimedPossible
+                                                          : kUnclaimedIndirect);
+    blocks.push_back(leak.block);
     positions.push_back(position);
   }
   const Analysis& analysis = list.analysis();
   Subgraph graph(analysis.heap().index, {analysis.target(), analysis.stacks()}, blocks);
   // A lost block leads to the indirectly lost, and a possibly lost one to its like.
-  const auto spread = [&](Subgraph::Member head) {
-    const SuppressionMatch match = matches[positions[head]];
-    const LeakKind wanted =
-        leaks[positions[head]].kind == LeakKind::Possible ? LeakKind::Possible : LeakKind::Indirect;
+  const auto claimFrom = [&](Subgraph::Member head) {
+    const Subgraph::Member wanted =
+        leaks[positions[head]].kind == LeakKind::Possible ? kUnclaimedPossible : kUnclaimedIndirect;
     graph.follow(head, [&](Subgraph::Member member) {
-      const Leak& leak = leaks[positions[member]];
-      SuppressionMatch& own = matches[positions[member]];
-      if (leak.kind != wanted || leak.isHead || own.isSuppressed() ||
-          own.head != SuppressionMatch::kNone)
-        return false;
-      own = match;
+      if (claimants[member] != wanted) return false;
+      claimants[member] = head;
       return true;
     });
   };
@@ -77,10 +86,14 @@ void claimHanging(const LeakList& list, std::span<SuppressionMatch> matches) {
     const uint32_t position = positions[member];
     if (!leaks[position].isHead || matches[position].isSuppressed()) continue;
     matches[position].head = position;
-    spread(member);
+    claimFrom(member);
   }
   for (Subgraph::Member member = 0; member < positions.size(); ++member) {
-    if (matches[positions[member]].isSuppressed()) spread(member);
+    if (matches[positions[member]].isSuppressed()) claimFrom(member);
+  }
+  for (Subgraph::Member member = 0; member < positions.size(); ++member) {
+    if (claimants[member] < positions.size())
+      matches[positions[member]] = matches[positions[claimants[member]]];
   }
 }
 

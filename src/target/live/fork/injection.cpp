@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/page_size.hpp"
+#include "base/zeros.hpp"
 #include "target/live/access.hpp"
 #include "target/live/fork/fork_check.hpp"
 #include "target/live/fork/region_use.hpp"
@@ -38,8 +39,7 @@ bool isBlank(Range range, const ProcessMemory& memory) {
   const std::vector<PageRun> runs = memory.pages(range);
   return std::all_of(runs.begin(), runs.end(), [&](const PageRun& run) {
     std::vector<std::byte> contents(run.range.size());
-    return memory.read(run.range.start, contents) &&
-           asText(contents).find_first_not_of('\0') == std::string::npos;
+    return memory.read(run.range.start, contents) && isAllZero(contents);
   });
 }
 
