@@ -14,10 +14,11 @@ Mapping::Mapping(uint64_t bytes, int protection, int flags, int descriptor) {
   void* const memory = mmap(nullptr, bytes, protection, flags, descriptor, 0);
   if (memory == MAP_FAILED) {
     const int error = errno;
-    throw Error("cannot map {} to work in: {}.{}", formatBytes(bytes), errnoText(error),
-                error == ENOMEM
-                    ? " Raise memwalk's own limits (ulimit -v, ulimit -d), or the commit limit."
-                    : "");
+    if (error != ENOMEM) throw Error("cannot map {}: {}.", formatBytes(bytes), errnoText(error));
+    throw Error(
+        "out of memory for {} more. Raise memwalk's own limits (ulimit -v, ulimit -d), or the "
+        "commit limit.",
+        formatBytes(bytes));
   }
   memory_ = {static_cast<std::byte*>(memory), Unmap{bytes}};
 }

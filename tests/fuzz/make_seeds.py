@@ -6,6 +6,7 @@ FOLDER/heaps and FOLDER/programs get what the heap fuzzer and the DWARF fuzzer d
 import contextlib
 import gzip
 import json
+import os
 import random
 import re
 import struct
@@ -19,11 +20,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 import jit_programs  # noqa: E402
 from conformance import build_with  # noqa: E402
 from go_programs import build_go  # noqa: E402
-from harness import MEMWALK, ROOT, TARGETS, Process  # noqa: E402
+from harness import MEMWALK, NOBODY, ROOT, TARGETS, Process  # noqa: E402
 from harness import build, memwalk, system_library, tool  # noqa: E402
 from java_programs import shop_command  # noqa: E402
 from programs import build_regions, build_rust  # noqa: E402
+from pythons import interpreter  # noqa: E402
 from sdk import build_annotated  # noqa: E402
+from test_postgres import Backend  # noqa: E402
 
 SAMPLES = ROOT / "tests/samples"
 
@@ -69,11 +72,13 @@ def heap_programs():
         "hotspot": [*shop_command("debian", "-XX:+UseSerialGC", "-Xint", "-Xmn2m"), "small"],
         "jemalloc": churning("jemalloc", system_library("libjemalloc.so.2")),
         "mimalloc": churning("mimalloc", system_library("libmimalloc.so.2")),
+        "mono-boehm": [tool("mono-boehm"), jit_programs.assembly("shop.cs"), 100],
         "musl": churning("musl", compiler="musl-gcc"),
         "pool": [build_annotated("pooled.c"), "pool", "compressed"],
         "pool32": [build_annotated("pooled.c", "-m32"), "malloc", "odd"],
         "pymalloc": churning("pymalloc", system_library("libpython3.11.so.1.0")),
         "python": [tool("python3.11"), "-SB", TARGETS / "python_referents.py"],
+        "python-free-threaded": [interpreter("3.14.3t"), "-SB", TARGETS / "python_referents.py"],
         "regions": [build_regions("-DSESSIONS=20")],
         "sgen": [tool("mono-sgen"), jit_programs.assembly("shop.cs"), 100],
         "tcmalloc": churning("tcmalloc", system_library("libtcmalloc_minimal.so.4")),
@@ -84,11 +89,27 @@ def heaps(scratch):
     for name, command in heap_programs().items():
         with running(scratch, *command) as process:
             yield name, process.snapshot().read_bytes()
+    yield "postgres", postgres_snapshot(scratch)
+    # Only a leak check loads the library that keeps annotations, and a traced process has no
+    # snapshot.
+    with running(scratch, MEMWALK, "leaks", "--", *heap_programs()["pool"]) as process:
+        (process.pid,) = process.children()
+        yield "annotations", process.kernel_core().read_bytes()
+
+
+def postgres_snapshot(scratch):
+    scratch.chmod(0o777)
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    with contextlib.ExitStack() as started:
+        backend = Backend("18", scratch, user, {})
+        started.callback(backend.end)
+        backend.run()
+        return backend.process.snapshot().read_bytes()
 
 
 def heap(_):
     generator = random.Random(1)
-    for snapshot in range(len(heap_programs())):
+    for snapshot in range(len(heap_programs()) + 2):
         for question in range(16):
             patches = generator.randbytes(16 * generator.choice([2, 8, 30]))
             yield f"{snapshot}-{question}", bytes([snapshot, question]) + patches
@@ -137,6 +158,9 @@ def recording(scratch):
         path = scratch / f"recording{bits}"
         memwalk("run", "-o", path, "--", build("origins.c", f"-m{bits}"))
         yield path.name, with_holes(path.read_bytes())
+    path = scratch / "sampled-python"
+    memwalk("run", "--sample", "-o", path, "--", tool("python3.11"), "-SBc", "bytes(1 << 20)")
+    yield path.name, with_holes(path.read_bytes())
 
 
 def code_log(scratch):
@@ -219,6 +243,7 @@ def suppressions(scratch):
     yield "ours", b"type:Node*?\nsize:1K-4K\nmodule:lib*.so\nleak:^std::set<int>::at(int)$\nrace:a"
     frames = "match-leak-kinds: definite,possible\nfun:_Zna*\n...\nobj:*vgpreload*\nsrc:a.c:4"
     yield "valgrind", f"{{\nname\nMemcheck,Helgrind:Leak\n{frames}\n}}\n".encode()
+    yield "lsan-options", b"suppressions='a b.supp':exitcode=23,detect_leaks=1 verbosity=\"1\""
     yield "hints", (TARGETS / "redis.hints").read_bytes()
     yield "rust", b"a:_RNvMs_NtCs4fqI2P2rA04_5alloc3vecINtB4_3VechE4push\nb:std::map<a::B<int>, c>"
     memwalk("leaks", "-o", scratch / "made.supp", "--", build("origins.c", strip=False))

@@ -1,5 +1,5 @@
-// Suppression files and type hints. Their lines also serve as the names to match, and as an
-// option's value.
+// Suppression files, type hints and LSAN_OPTIONS. Their lines also serve as the names to match, and
+// as an option's value.
 #include "answers.hpp"
 #include "base/frame_text.hpp"
 #include "base/lines.hpp"
@@ -8,7 +8,7 @@
 #include "debuginfo/dwarf/type_names.hpp"
 #include "fuzzers.hpp"
 #include "languages/dwarf/type_hints.hpp"
-#include "questions/leaks/suppressions.hpp"
+#include "questions/leaks/lsan_settings.hpp"
 
 namespace memwalk::fuzz {
 namespace {
@@ -41,6 +41,7 @@ void fuzzSuppressions(Bytes input) {
   const std::array suspects = {
       Suspect{LeakKind::Definite, 72, 70, &text, &node, "", stack},
       Suspect{LeakKind::Possible, 4096, std::nullopt, &node, nullptr, "/lib/libnode.so"}};
+  unlessRefused([&] { LsanOptions::parse(asText(input), "options"); });
   unlessRefused([&] { parseTypeHints(asText(input), "hints"); });
   unlessRefused([&] {
     for (const Suppression& rule : parseSuppressions(asText(input), "rules")) {

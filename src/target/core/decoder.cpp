@@ -4,6 +4,7 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <new>
 
@@ -47,6 +48,7 @@ class Zstd final : public Decoder {
     const size_t result = ZSTD_decompressStream(context_, &to, &from);
     input = input.subspan(from.pos);
     room = room.subspan(to.pos);
+    requireMemory(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
     return stateOf(ZSTD_isError(result) != 0, result == 0);
   }
 
@@ -66,6 +68,7 @@ class Lz4 final : public Decoder {
         LZ4F_decompress(context_, room.data(), &filled, input.data(), &taken, nullptr);
     input = input.subspan(taken);
     room = room.subspan(filled);
+    requireMemory(LZ4F_getErrorName(result) != "ERROR_allocation_failed"sv);
     return stateOf(LZ4F_isError(result) != 0, result == 0);
   }
 
@@ -81,6 +84,7 @@ class Xz final : public Decoder {
   State decode(Bytes& input, std::span<std::byte>& room) override {
     const lzma_ret result =
         runStream(stream_, input, room, [&] { return lzma_code(&stream_, LZMA_RUN); });
+    requireMemory(result != LZMA_MEM_ERROR);
     if (result == LZMA_STREAM_END) startFrame();
     return stateOf(result != LZMA_OK && result != LZMA_STREAM_END && result != LZMA_BUF_ERROR,
                    result == LZMA_STREAM_END);
@@ -106,6 +110,7 @@ class Gzip final : public Decoder {
   State decode(Bytes& input, std::span<std::byte>& room) override {
     const int result =
         runStream(stream_, input, room, [&] { return inflate(&stream_, Z_NO_FLUSH); });
+    requireMemory(result != Z_MEM_ERROR);
     if (result == Z_STREAM_END) inflateReset(&stream_);
     return stateOf(result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR,
                    result == Z_STREAM_END);

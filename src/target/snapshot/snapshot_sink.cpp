@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <vector>
 
@@ -86,6 +87,7 @@ class ZstdSink final : public CompressingSink {
       ZSTD_outBuffer to{buffer().data(), buffer().size(), 0};
       const size_t left =
           ZSTD_compressStream2(context_.get(), &to, &from, isLast ? ZSTD_e_end : ZSTD_e_continue);
+      if (ZSTD_getErrorCode(left) == ZSTD_error_memory_allocation) throw std::bad_alloc();
       if (ZSTD_isError(left) != 0) fail(ZSTD_getErrorName(left));
       emit(to.pos);
       more = isLast ? left != 0 : from.pos < from.size;
