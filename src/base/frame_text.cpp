@@ -17,8 +17,12 @@ std::string withoutArguments(std::string_view name) {
   bool isPastParameters = false;
   for (size_t at = 0; at < name.size(); ++at) {
     const char each = name[at];
-    if (depth == 0 && name.substr(at).starts_with(kOperator))
-      return brief + std::string(name.substr(at, name.find('(', at + kOperator.size() + 1) - at));
+    if (depth == 0 && name.substr(at).starts_with(kOperator)) {
+      const std::string_view rest = name.substr(at);
+      const size_t arguments = rest.find('<', rest.find_first_not_of("<=", kOperator.size()));
+      const size_t parameters = rest.find('(', kOperator.size() + 1);
+      return brief + std::string(trimmed(rest.substr(0, std::min(arguments, parameters))));
+    }
     if (each == '<' || each == '(') ++depth;
     if (depth == 0 && each == ' ' && name.substr(at) == " const") break;
     if (depth == 0 && each == ' ' && !isPastParameters) {

@@ -66,7 +66,7 @@ std::vector<Option> targetOptions(std::vector<Option> own, const Option& destina
            "memwalk is killed, a zombie may remain"},
           {"--max-pause", "TIME",
            "Hold no thread for longer than this, retries included: 250ms, 5s. The default is 1s "
-           "for the one screen, and 2s for other verbs"},
+           "for the overview, and 2s for other verbs"},
           {.name = "--plugin",
            .valueName = "FILE.so",
            .help = "Load a reader for another allocator. It runs inside memwalk, with its rights. "

@@ -15,7 +15,10 @@ TEST(FrameText, ALongNameLosesAllButTheName) {
             "std::vector::emplace_back");
   EXPECT_EQ(brief("std::vector<int> const* shop::make<int>(unsigned long)"), "shop::make");
   EXPECT_EQ(brief("decltype ((f)()) shop::call<shop::Order>(shop::Order)"), "shop::call");
-  EXPECT_EQ(brief("bool shop::operator< <int>(shop::Order, shop::Order)"), "shop::operator< <int>");
+  EXPECT_EQ(brief("bool shop::operator< <int>(shop::Order, shop::Order)"), "shop::operator<");
+  EXPECT_EQ(brief("std::string std::operator+<char>(std::string&&, char)"), "std::operator+");
+  EXPECT_EQ(brief("shop::Order::operator<<=(unsigned long, int)"), "shop::Order::operator<<=");
+  EXPECT_EQ(brief("shop::Order::operator()(std::vector<int>) const"), "shop::Order::operator()");
   EXPECT_EQ(brief("shop::Order::total(int, unsigned long) const"), "shop::Order::total");
   EXPECT_EQ(brief("shop::Order::total(int, unsigned long) [clone .cold]"),
             "shop::Order::total [clone .cold]");

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from harness import ROOT, build, build_once, memwalk, refusal, report, tool
+from manual import Shell, steps_of
 from sdk import RELEASE, installed, run
 
 
@@ -57,6 +58,15 @@ def test_it_works_with_the_checkout_gone(way, root, start, scratch):
     assert leaks["complete"] and leaks["definite"]["blocks"] > 0
     assert why["failures"][-1]["cause"] == "rlimit-as"
     assert any("loop.lua" in method["name"] for method in jit["methods"])
+
+
+@pytest.mark.parametrize("way", ["deb", "tarball"])
+def test_the_first_example_of_the_readme(way, start, scratch):
+    shutil.copytree(prefix_of(way) / "bin", scratch / "bin")
+    command, shown = next(steps_of(ROOT / "README.md"))
+    output = Shell(start, scratch, scratch / "bin/memwalk").run(command)
+    cause = "held by __main__.SESSIONS, a dict of 1,500 Session objects"
+    assert cause in shown and cause in output
 
 
 def test_the_static_program_needs_nothing_but_proc(root, start, scratch, static):

@@ -73,9 +73,9 @@ int runOverview(const Invocation& invocation) {
 Verb overviewVerb() {
   return {
       .name = "overview",
-      .summary = "Where the memory is, and what to do next. The default",
+      .summary = "What holds the memory, and what to change. The default",
       .examples =
-          "  memwalk 4121                  one screen, from a pause of at most a second\n"
+          "  memwalk 4121                  the cause, from a pause of at most a second\n"
           "  memwalk 4121 --quick          only what /proc tells, with no pause\n"
           "  memwalk redis --max-pause 5s  for a process too large to copy in a second\n"
           "  memwalk tree:4121             a process and its descendants, as one service\n"

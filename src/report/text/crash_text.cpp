@@ -132,7 +132,7 @@ std::string describeRecursion(const RecursionReport& recursion) {
 void addDeath(const DeathReport& death, std::span<const DamageReport> damage,
               CrashPassages& passages) {
   if (death.sender) passages.push_back({fmt::format("Process {} sent the signal.", *death.sender)});
-  if (death.message) passages.push_back({"Its last words: " + *death.message, Tone::Bad});
+  if (death.message) passages.push_back({"Its last message: " + *death.message, Tone::Bad});
   if (death.reason)
     passages.push_back(
         {fmt::format("That means: {}", meaningOf(*death.reason)), Tone::Plain, true});
