@@ -27,7 +27,8 @@ bool canShrink(const Column& column) {
   return column.kind == Column::Kind::Text || column.kind == Column::Kind::Contents;
 }
 
-// The width of each column, or 0 for one that is left out. The widest texts give way first.
+// The width of each column, or 0 for one that is left out. The widest texts give way first, and
+// the one that names the row keeps twice as much as the others.
 std::vector<size_t> fitColumns(const Pane& pane, size_t screenWidth) {
   constexpr size_t kNarrowestText = 6;
   const std::vector<Column>& columns = pane.view().columns;
@@ -45,14 +46,18 @@ std::vector<size_t> fitColumns(const Pane& pane, size_t screenWidth) {
   for (size_t i = 0; i < columns.size(); ++i) {
     if (columns[i].givesWayToContents && pane.showsContents() && isTooWide()) widths[i] = 0;
   }
+  const size_t naming = std::ranges::find_if(columns, canShrink) - columns.begin();
+  const auto excessOf = [&](size_t i) -> size_t {
+    if (!canShrink(columns[i]) || widths[i] <= kNarrowestText) return 0;
+    return i == naming || columns[i].kind == Column::Kind::Contents ? widths[i] : 2 * widths[i];
+  };
   while (isTooWide()) {
-    size_t* widest = nullptr;
+    size_t widest = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (canShrink(columns[i]) && widths[i] > (widest != nullptr ? *widest : kNarrowestText))
-        widest = &widths[i];
+      if (excessOf(i) > excessOf(widest)) widest = i;
     }
-    if (widest == nullptr) break;
-    --*widest;
+    if (excessOf(widest) == 0) break;
+    --widths[widest];
   }
   return widths;
 }
@@ -105,6 +110,10 @@ class PanePainter {
     addAtMost(above, (room() - linesForDetails) * 2 / 5);
     if (!above.empty()) addLine({}, Tone::Plain);
 
+    if (view_.rows.empty()) {
+      if (above.empty()) addLine(ScreenText("There is nothing here."), Tone::Quiet);
+      return "";
+    }
     widths_ = fitColumns(pane_, terminal_.width());
     end_ -= linesForDetails;
     addHeadings();
@@ -112,8 +121,7 @@ class PanePainter {
     for (size_t position = first; position < pane_.size() && room() != 0; ++position)
       addRow(pane_[position], position == pane_.cursor());
     if (pane_.size() == 0) {
-      addLine(ScreenText(view_.rows.empty() ? "  (none)" : "  No row passes the filter."),
-              Tone::Quiet);
+      addLine(ScreenText("  No row passes the filter."), Tone::Quiet);
       return "";
     }
     next_ = end_;

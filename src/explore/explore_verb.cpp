@@ -58,7 +58,7 @@ std::vector<Option> exploreOptions() {
 Verb exploreVerb() {
   return {
       .name = "explore",
-      .summary = "Browse holders, blocks, leaks and the map in the terminal",
+      .summary = "Browse holders, blocks and leaks in the terminal",
       .examples =
           "  memwalk explore 4121          one pause, then many questions; ? shows keys\n"
           "  memwalk explore core.4121     a core or a snapshot\n"

@@ -1,7 +1,8 @@
 #include "explore/explorer.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
+#include <ctime>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -30,9 +31,11 @@ constexpr std::array kTabs = {
 std::string describeLook(const Look& look) {
   std::string name = text::nameOf(look.header().target);
   if (!look.isLive()) return name;
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(look.takenAt());
+  std::tm local{};
+  localtime_r(&seconds, &local);
   return fmt::format(
-      "{} at {:%T}, paused for {}", name,
-      fmt::localtime(std::chrono::system_clock::to_time_t(look.takenAt())),
+      "{} at {:02}:{:02}:{:02}, paused for {}", name, local.tm_hour, local.tm_min, local.tm_sec,
       formatDuration(std::chrono::nanoseconds(look.header().pauseNanoseconds.value_or(0))));
 }
 
@@ -60,7 +63,6 @@ void Explorer::press(Key pressed) {
 
 // Returns false for a key that waits, so that keys typed in a row act on the view that is opening.
 bool Explorer::handleDuringWork(Key pressed) {
-  constexpr auto kLongWork = 300ms;
   if (overlay_) {
     if (!moveCursor(pressed)) overlay_ = nullptr;
     return true;
@@ -79,8 +81,7 @@ bool Explorer::handleDuringWork(Key pressed) {
     handle(pressed);
     return true;
   }
-  return typedAhead_.empty() && std::chrono::steady_clock::now() - workBegan_ > kLongWork &&
-         moveCursor(pressed);
+  return typedAhead_.empty() && hasShownLongWork_ && moveCursor(pressed);
 }
 
 void Explorer::catchUp() {
@@ -140,6 +141,8 @@ Paragraph Explorer::status() const {
 }
 
 Screen Explorer::screen() {
+  constexpr auto kLongWork = 300ms;
+  hasShownLongWork_ = std::chrono::steady_clock::now() - workBegan_ > kLongWork;
   const SharedLook look = subjectOnScreen().look;
   Screen screen{.title = look ? describeLook(*look) : text::nameOf(subject_.service->target),
                 .remark = showsContents_ ? "contents shown" : "",
@@ -250,6 +253,7 @@ void Explorer::navigate(Key pressed) {
 
 void Explorer::start(const char* step, Worker::Job job) {
   workBegan_ = std::chrono::steady_clock::now();
+  hasShownLongWork_ = false;
   isSaving_ = false;
   worker_.start(step, std::move(job));
 }

@@ -66,7 +66,8 @@ class Explorer {
   Paragraph message_;  // until the next key
   std::deque<Key> typedAhead_;
   std::chrono::steady_clock::time_point workBegan_;
-  bool isSaving_ = false;  // the latest work is a save, which q waits for
+  bool hasShownLongWork_ = false;  // so the user knows that the old view is still on the screen
+  bool isSaving_ = false;          // the latest work is a save, which q waits for
   bool showsContents_;
   bool hasQuit_ = false;
 };

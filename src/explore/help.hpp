@@ -5,7 +5,7 @@
 namespace memwalk::explore {
 
 inline constexpr const char* kMainKeys =
-    "? keys  hjkl move  / filter  s sort  r look again  w save  c contents  q quit";
+    "? keys  l in  h out  / filter  s sort  c contents  r new look  w save  q quit";
 
 View viewHelp();
 

@@ -23,18 +23,22 @@ Pane::Pane(View view) : view_(std::move(view)) {
   }
   foldLongTail();
 
-  for (const Column& column : columns) widths_.push_back(column.title.size() + 1);  // and a mark
+  widths_.resize(columns.size());
   for (const Row& row : view_.rows) {
     std::string words;
     for (size_t column = 0; column < columns.size(); ++column) {
       const Cell& cell = row.cells[column];
       widths_[column] = std::max(widths_[column], ScreenText(cell.text).width());
-      if (isShown(column)) words += cell.text + '\n';
+      if (columns[column].kind != Column::Kind::Contents) words += cell.text + '\n';
       if (column == bar && !row.isRest)
         longestBar_ = std::max(longestBar_, std::abs(cell.number.value_or(0)));
     }
     for (const std::string& detail : row.details) words += detail + '\n';
     searched_.push_back(lowercase(words));
+  }
+  for (size_t column = 0; column < columns.size(); ++column) {
+    if (widths_[column] != 0 || columns[column].kind != Column::Kind::Text)
+      widths_[column] = std::max(widths_[column], columns[column].title.size() + 1);  // and a mark
   }
   sort();
 }
@@ -135,6 +139,9 @@ void Pane::applyFilter() {
         (searchesContents && passesFilter(row.cells[contents - view_.columns.begin()].text)))
       shown_.push_back(number);
   }
+  // What matches may be behind any row that leads to more, so those stay, but after the matches.
+  if (!filter_.empty())
+    std::ranges::stable_partition(shown_, [&](uint32_t row) { return !view_.rows[row].isRest; });
   move(0);
 }
 

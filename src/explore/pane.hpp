@@ -35,7 +35,8 @@ class Pane {
   bool showsContents() const { return showsContents_; }
   void showContents(bool shows);
   bool isShown(size_t column) const {
-    return showsContents_ || view_.columns[column].kind != Column::Kind::Contents;
+    return view_.columns[column].kind == Column::Kind::Contents ? showsContents_
+                                                                : widths_[column] != 0;
   }
 
   std::optional<size_t> sortColumn() const { return sortColumn_; }

@@ -24,9 +24,9 @@ struct Cell {
 struct Column {
   enum class Kind {
     Number,
-    Bar,  // a number with a bar beside it
-    Text,
-    Address,
+    Bar,       // a number with a bar beside it
+    Text,      // it is left out if no row has any
+    Word,      // such as an address: it is never cut
     Contents,  // of the target's memory: hidden until they are asked for
   };
   std::string title;

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "conformance")
+pytest.register_assert_rewrite("harness", "conformance", "terminal")
 
 from harness import MEMWALK, NOBODY, Process, need  # noqa: E402
+from terminal import Terminal  # noqa: E402
 
 # A shell's background job ignores these, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -37,6 +38,13 @@ def start(scratch):
     yield start_process
     for process in processes:
         process.end()
+
+
+@pytest.fixture
+def terminal(scratch):
+    opened = Terminal(scratch)
+    yield opened
+    opened.close()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A shell in a real terminal: a tmux server of the test's own."""
 
+import itertools
 import os
 import re
 import shlex
@@ -7,24 +8,31 @@ import subprocess
 import termios
 from pathlib import Path
 
-from harness import tool, wait_until
+from harness import ANY_PAUSE, MEMWALK, build, tool, wait_until
 
 PROMPT = "ready>"
+KEYS = r"^\? keys"  # the explorer's last line, while it has nothing else to say
+
+
+def build_ledger():
+    return build("ledger.c", "-g", strip=False)
 
 
 class Terminal:
     """The shell is dash, which has job control and never repairs the terminal's modes itself."""
 
     def __init__(self, directory):
+        self.marks = itertools.count()
         self.socket = directory / "tmux"
         self.transcript = directory / "transcript"
         shell = ["env", f"PS1={PROMPT} ", "LC_ALL=C.UTF-8", "NO_COLOR=", tool("dash"), "-i"]
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", directory, *shell)
-        self.tmux("pipe-pane", f"cat >{self.transcript}")
+        self.tmux("pipe-pane", f"exec cat >{self.transcript}")
         self.expect(PROMPT)
         self.original = self.state()
 
     def close(self):
+        """The hang-up ends whatever runs in it."""
         self.tmux("kill-server")
 
     def tmux(self, *arguments):
@@ -40,6 +48,12 @@ class Terminal:
 
     def run(self, *command):
         self.press(shlex.join(map(str, command)), "Enter")
+
+    def explore(self, *arguments, launcher=(MEMWALK,)):
+        """Returns once the first view is on the screen."""
+        is_process = isinstance(arguments[0], int) or str(arguments[0]).startswith("tree:")
+        self.run(*launcher, "explore", *(ANY_PAUSE if is_process else []), *arguments)
+        self.expect(KEYS)
 
     def resize(self, columns, rows):
         self.tmux("resize-window", "-x", columns, "-y", rows)
@@ -58,7 +72,7 @@ class Terminal:
             return is_clear and all(re.search(pattern, screen, re.M) for pattern in patterns)
 
         try:
-            wait_until(matches)
+            wait_until(matches, 8)
         except AssertionError:
             raise AssertionError(f"no {patterns} without {without} on:\n{screen}") from None
         return screen
@@ -81,11 +95,13 @@ class Terminal:
         """Checks that the terminal is as it was, and returns the last command's status."""
         self.expect(rf"{PROMPT}\s*\Z")
         assert self.state() == self.original
-        self.press("echo status $?.", "Enter")
-        return int(re.findall(r"status (\d+)\.", self.expect(rf"status \d+\.\n{PROMPT}\s*\Z"))[-1])
+        mark = f"status{next(self.marks)}"
+        self.press(f"echo {mark} $?", "Enter")
+        return int(re.search(rf"{mark} (\d+)", self.expect(rf"{mark} \d+\n{PROMPT}"))[1])
 
     def bytes_received(self):
         """All that was sent to the terminal. The shell must be waiting."""
         self.press("echo the''-end", "Enter")
+        self.expect(f"the-end\n{PROMPT}")
         wait_until(lambda: self.transcript.exists() and b"the-end" in self.transcript.read_bytes())
         return self.transcript.read_bytes()

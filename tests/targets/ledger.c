@@ -7,7 +7,7 @@
 
 #include "target.h"
 
-enum { kOrdersAtOnce = 500, kInvoices = 7, kScanBytes = 100000 };
+enum { kOrdersAtOnce = 500, kInvoices = 7, kFreed = 10, kScanBytes = 100000 };
 
 struct Customer {
   char password[64];
@@ -30,7 +30,9 @@ struct Ledger {
 struct Ledger* g_ledger;
 
 // It would set the title, clear the screen, reverse the line and ring the bell.
-static const char kHostile[] = "\x1b]2;pwn\a\x1b[2J\xc2\x9b" "2J\xe2\x80\xae\n\xff\xe6\xbc\xa2 end";
+static const char kHostile[] =
+    "\x1b]2;pwn\a\x1b[2J\xc2\x9b"
+    "2J\xe2\x80\xae\n\xff\xe6\xbc\xa2 end";
 
 static NOINLINE void addOrders(void) {
   for (int i = 0; i < kOrdersAtOnce; ++i) {
@@ -47,9 +49,9 @@ static NOINLINE void loseInvoices(void) {
 }
 
 static NOINLINE void freeEveryOther(void) {
-  static void* volatile blocks[20];
-  for (int i = 0; i < 20; ++i) blocks[i] = calloc(1, 2000);
-  for (int i = 0; i < 20; i += 2) {
+  static void* volatile blocks[2 * kFreed];
+  for (int i = 0; i < 2 * kFreed; ++i) blocks[i] = calloc(1, 2000);
+  for (int i = 0; i < 2 * kFreed; i += 2) {
     free(blocks[i]);
     blocks[i] = NULL;
   }
@@ -68,7 +70,8 @@ static void turnHostile(void) {
 static NOINLINE void announce(void) {
   printf("{\"orders\":%ld,\"newest\":\"%p\",\"owner\":\"%p\",\"scan\":\"%p\",", g_ledger->count,
          (void*)g_ledger->orders, (void*)g_ledger->owner, (void*)g_ledger->orders->scan);
-  printf("\"order_bytes\":%zu,\"invoices\":%d}\n", malloc_usable_size(g_ledger->orders), kInvoices);
+  printf("\"order_bytes\":%zu,\"invoices\":%d,\"freed\":%d}\n",
+         malloc_usable_size(g_ledger->orders), kInvoices, kFreed);
 }
 
 static NOINLINE void openLedger(void) {

@@ -25,11 +25,11 @@ using SharedLinks = std::shared_ptr<std::vector<Link>>;
 
 View emptyLinkTable(std::string place) {
   return {.place = std::move(place),
-          .columns = {{"link", Column::Kind::Address},
+          .columns = {{"link", Column::Kind::Word},
                       textColumn("name"),
                       textColumn("type"),
                       {"held"},
-                      {"address", Column::Kind::Address, true},
+                      {"address", Column::Kind::Word, true},
                       {"contents", Column::Kind::Contents}}};
 }
 
@@ -239,10 +239,10 @@ View viewPathTo(const SharedLook& look, Address address) {
   const Analysis& analysis = look->analysis();
   const WhoReport report = WhoQuestion{address}.answer(analysis);
   const WhoBlock& block = report.block.value();
-  View view{.place = "path",
-            .columns = {textColumn("from the root"),
-                        {"block", Column::Kind::Address},
-                        textColumn("leads on by")}};
+  View view{
+      .place = "path",
+      .columns = {
+          textColumn("from the root"), {"block", Column::Kind::Word}, textColumn("leads on by")}};
   addText(fmt::format("It retains {}, itself included: nothing else keeps those alive.",
                       text::describe({block.retainedBlocks, block.retained})),
           view);

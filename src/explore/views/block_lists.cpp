@@ -19,7 +19,7 @@ View viewBlockList(const SharedLook& look, std::string place, const SharedBlocks
   View view{.place = std::move(place),
             .columns = {barColumn("held"),
                         {"size"},
-                        {"block", Column::Kind::Address},
+                        {"block", Column::Kind::Word},
                         textColumn("type"),
                         {"contents", Column::Kind::Contents}}};
   const std::vector<Node> largest = held.findLargest(*blocks, previous, kBlocksOnPage);

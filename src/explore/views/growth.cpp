@@ -17,6 +17,7 @@ View viewGrowth(const SharedLook& look, const std::stop_token& /*stop*/) {
     return view;
   }
   const DiffReport& report = look->growth()->report;
+  view.isSortedByBar = false;  // the heap's rows come first
   view.columns = {barColumn("grew"), {"blocks"}, {"now"}, textColumn(report.by)};
   addText(fmt::format("In {}, {} {}", formatDuration(look->growth()->interval),
                       text::describeChange(report), text::describePageGrowth(report)),
@@ -34,10 +35,11 @@ View viewGrowth(const SharedLook& look, const std::stop_token& /*stop*/) {
     };
   }
   for (const GroupChange& group : report.outside.value_or(std::vector<GroupChange>())) {
+    if (group.growth() < text::kWorthMention) continue;
     Row& row = view.rows.emplace_back(Row{{changeCell(group.growth(), formatBytes),
                                            {},
                                            bytesCell(group.after.bytes),
-                                           {"(in the map) " + group.key}}});
+                                           {"outside the heap: " + group.key}}});
     row.details = {fmt::format("Reserved: {}. Resident: {}.",
                                changeCell(group.bytes, formatBytes).text,
                                changeCell(group.resident.value_or(0), formatBytes).text)};

@@ -39,12 +39,19 @@ View viewLeaks(const SharedLook& look, const std::stop_token& /*stop*/) {
   constexpr size_t kLinesForStack = 7;
   const LeaksReport report = questionOfLeaks().answer(look->analysis());
   const bool hasStacks = look->analysis().stacks() != nullptr;
-  View view{.place = "Leaks",
-            .columns = {barColumn("total"), {"blocks"}, textColumn("kind"), textColumn("type")},
-            .isSortedByBar = false,  // the worst kind comes first
-            .linesForDetails = hasStacks ? kLinesForStack : 3};
+  View view{
+      .place = "Leaks",
+      .columns = {barColumn("total"), {"blocks"}, {"kind", Column::Kind::Word}, textColumn("type")},
+      .isSortedByBar = false,  // the worst kind comes first
+      .linesForDetails = hasStacks ? kLinesForStack : 3};
   const text::LeakConclusion conclusion = text::conclusionOf(report);
   addText(fmt::format("Leak check: {}.", conclusion.text), view, conclusion.tone);
+  for (const LeakKindInfo& kind : {kPossible, kGarbage, kIntentional}) {
+    if (report.tallyOf(kind).blocks != 0)
+      addText(fmt::format("{}: {} ({}).", kind.name, text::describe(report.tallyOf(kind)),
+                          kind.meaning),
+              view);
+  }
   if (report.tallyOf(kIndirect).blocks != 0)
     addText("The total of a definite leak includes the indirect ones that it holds.", view);
   for (const std::string& note : report.notes.value_or(std::vector<std::string>()))

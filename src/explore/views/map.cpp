@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <map>
 
 #include "explore/views/cells.hpp"
@@ -14,24 +12,28 @@ namespace {
 // A plain core does not say what was resident.
 std::vector<Column> columnsOfFootprint(const Footprint& total) {
   if (!total.resident) return {barColumn("in the core"), {"reserved"}};
-  return {barColumn("resident"), {"reserved"}, {"dirty"}, {"swapped"}};
+  std::vector<Column> columns = {barColumn("resident"), {"reserved"}, {"dirty"}};
+  if (total.swapped.value_or(0) != 0) columns.push_back({"swapped"});
+  return columns;
 }
 
 std::vector<Cell> cellsOfFootprint(const Footprint& part, const Footprint& total) {
   if (!total.resident) return {bytesCell(part.dumped), bytesCell(part.reserved)};
-  return {bytesCell(part.resident), bytesCell(part.reserved), bytesCell(part.dirty),
-          bytesCell(part.swapped)};
+  std::vector cells = {bytesCell(part.resident), bytesCell(part.reserved), bytesCell(part.dirty)};
+  if (total.swapped.value_or(0) != 0) cells.push_back(bytesCell(part.swapped));
+  return cells;
 }
 
 View viewRegions(const SharedLook& look, const OwnerReport& owner,
                  const std::vector<RegionReport>& regions, const std::stop_token& /*stop*/) {
   View view{.place = owner.owner, .columns = columnsOfFootprint(owner)};
-  view.columns.insert(view.columns.end(),
-                      {{"region", Column::Kind::Address}, textColumn("mode and name")});
+  view.columns.insert(
+      view.columns.end(),
+      {{"region", Column::Kind::Word}, {"mode", Column::Kind::Word}, textColumn("name")});
   for (const RegionReport& region : regions) {
     Row& row = view.rows.emplace_back(Row{cellsOfFootprint(region, owner)});
-    row.cells.insert(row.cells.end(), {addressCell(region.address),
-                                       {fmt::format("{} {}", region.permissions, region.name)}});
+    row.cells.insert(row.cells.end(),
+                     {addressCell(region.address), {region.permissions}, {region.name}});
     if (!owner.heap) continue;
     row.open = [look, range = Range::sized(region.address, region.reserved)](
                    const std::stop_token& stop) {

@@ -18,8 +18,10 @@ std::optional<int64_t> privateGrowth(const ProcessReport& now, const OverviewRep
 }  // namespace
 
 View viewProcesses(const OverviewReport& service, const OverviewReport* earlier) {
-  View view{.place = "Processes",
-            .columns = {barColumn("private"), {"shared"}, {"PSS"}, {"pid"}, textColumn("process")}};
+  View view{
+      .place = "Processes",
+      .columns = {
+          barColumn("private"), {"shared"}, {"PSS"}, {"pid"}, {"parent"}, textColumn("process")}};
   if (earlier != nullptr) view.columns.insert(view.columns.begin() + 1, {"grew"});
   addText(fmt::format("{} resident, counting each page once. Entering a process pauses it.",
                       formatBytes(service.total.resident.value_or(0))),
@@ -31,6 +33,7 @@ View viewProcesses(const OverviewReport& service, const OverviewReport* earlier)
                       bytesCell(process.sharedBytes),
                       bytesCell(process.proportional),
                       {std::to_string(process.pid), process.pid},
+                      {std::to_string(process.parent), process.parent},
                       {process.program + (process.pid == service.outlier ? ": stands out" : "")}},
             .process = process.pid});
     if (earlier != nullptr) {

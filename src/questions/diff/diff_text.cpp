@@ -30,8 +30,6 @@ std::string sidesOf(const DiffReport& report) {
   return before == after ? before : fmt::format("{} to {}", before, after);
 }
 
-constexpr auto kWorthMention = static_cast<int64_t>(256 * kKiB);
-
 // The private memory that it gained with no rise in its resident size.
 int64_t unsharedBy(const auto& change) {
   return addChanges(change.own, -std::max<int64_t>(0, change.resident.value_or(0)));
