@@ -107,7 +107,9 @@ class PanePainter {
     std::vector<WrappedLine> above;
     for (const Paragraph& paragraph : view_.text) addWrapped(paragraph, terminal_.width(), above);
     const size_t linesForDetails = std::min(view_.linesForDetails, room() / 2);
-    addAtMost(above, (room() - linesForDetails) * 2 / 5);
+    // The text gets two fifths of the room, and whatever the rows and their heading leave.
+    const size_t shared = room() - linesForDetails;
+    addAtMost(above, std::max(shared * 2 / 5, shared - std::min(shared, view_.rows.size() + 2)));
     if (!above.empty()) addLine({}, Tone::Plain);
 
     if (view_.rows.empty()) {

@@ -45,7 +45,7 @@ Pane::Pane(View view) : view_(std::move(view)) {
 
 // So that filtering and sorting are always quick, a last row leads to what is past a limit.
 void Pane::foldLongTail() {
-  constexpr size_t kMostRows = 40'000;
+  constexpr size_t kMostRows = 20'000;
   if (view_.rows.size() <= kMostRows) return;
   const auto tail = std::make_shared<View>(View{.place = "more", .columns = view_.columns});
   tail->rows.assign(std::move_iterator(view_.rows.begin() + kMostRows),

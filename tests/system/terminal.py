@@ -72,7 +72,7 @@ class Terminal:
             return is_clear and all(re.search(pattern, screen, re.M) for pattern in patterns)
 
         try:
-            wait_until(matches, 8)
+            wait_until(matches)
         except AssertionError:
             raise AssertionError(f"no {patterns} without {without} on:\n{screen}") from None
         return screen

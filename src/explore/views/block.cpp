@@ -128,7 +128,9 @@ class BlockViewer {
     addText(fmt::format("{}: {} in {}.", text::labelled(block.type, block.guessed),
                         formatBytes(block.bytes), block.zone),
             view_, Tone::Strong);
-    if (block.state != "reachable") {
+    if (block.state == "reachable") {
+      addText("Holder: " + block.holder, view_);
+    } else {
       addText(fmt::format("It is {} ({}).", kind.label, kind.meaning), view_,
               block.state == "lost" ? Tone::Bad : Tone::Warning);
     }
@@ -151,7 +153,7 @@ class BlockViewer {
                            addressCell(block.address),
                            {sampleText(analysis_, whole)}},
                           std::bind_front(viewBytes, look_, whole.range)});
-    view_.rows.push_back({{{"path"}, {block.holder}},
+    view_.rows.push_back({{{"path"}, {"(from its root)"}},
                           [look = look_, start = block.address](const std::stop_token& /*stop*/) {
                             return viewPathTo(look, start);
                           }});
