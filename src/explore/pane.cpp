@@ -141,7 +141,8 @@ void Pane::applyFilter() {
   }
   // What matches may be behind any row that leads to more, so those stay, but after the matches.
   if (!filter_.empty())
-    std::ranges::stable_partition(shown_, [&](uint32_t row) { return !view_.rows[row].isRest; });
+    std::stable_partition(shown_.begin(), shown_.end(),
+                          [&](uint32_t row) { return !view_.rows[row].isRest; });
   move(0);
 }
 

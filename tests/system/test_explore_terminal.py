@@ -105,6 +105,7 @@ def test_text_from_the_target_stays_text(terminal, start, locale):
 
 def test_a_terminal_that_the_machine_does_not_know(terminal, ledger):
     terminal.explore(ledger.pid, launcher=["env", "TERM=no-such-terminal", MEMWALK])
+    assert re.search(COLOUR, terminal.screen("-e"))
     terminal.press("Right")
     terminal.expect("^Holders > g_ledger")
     terminal.press("q")

@@ -5,9 +5,6 @@
 #include <map>
 #include <string_view>
 
-// It has a macro for each capability, such as `lines`, so it comes last.
-#include <term.h>
-
 namespace memwalk::explore {
 namespace {
 
@@ -15,47 +12,53 @@ void appendShort(size_t value, std::string& bytes) {
   bytes += {static_cast<char>(value & 0xff), static_cast<char>(value >> 8 & 0xff)};
 }
 
-// In the compiled format of term(5).
+// The shorts that are skipped are -1, which means absent.
+void appendAt(size_t position, size_t value, std::string& shorts) {
+  shorts.resize(2 * position, '\xff');
+  appendShort(value, shorts);
+}
+
+// In the compiled format of term(5), where each capability has the number that <term.h> gives it.
 std::string compileEntry() {
   constexpr size_t kMagic = 0432;
-  constexpr size_t kAbsent = 0xffff;
-  const std::map<std::string_view, size_t> flagsAndNumbers = {
-      {"am", 1},     {"xenl", 1},   {"msgr", 1},  {"cols", 80},
-      {"lines", 24}, {"colors", 8}, {"pairs", 64}};
-  const std::map<std::string_view, std::string_view> sequences = {
-      {"cr", "\r"},
-      {"cup", "\x1b[%i%p1%d;%p2%dH"},
-      {"clear", "\x1b[H\x1b[J"},
-      {"el", "\x1b[K"},
-      {"ed", "\x1b[J"},
-      {"smcup", "\x1b[?1049h"},
-      {"rmcup", "\x1b[?1049l"},
-      {"civis", "\x1b[?25l"},
-      {"cnorm", "\x1b[?25h"},
-      {"bold", "\x1b[1m"},
-      {"dim", "\x1b[2m"},
-      {"rev", "\x1b[7m"},
-      {"sgr0", "\x1b[m"},
-      {"setaf", "\x1b[3%p1%dm"},
-      {"setab", "\x1b[4%p1%dm"},
-      {"op", "\x1b[39;49m"},
+  constexpr size_t kWrapsLines = 1;
+  constexpr size_t kWrapsLate = 4;
+  constexpr size_t kMovesInStandout = 14;
+  const std::map<size_t, size_t> sizes = {
+      {0, 80},   // cols
+      {2, 24},   // lines
+      {13, 8},   // colors
+      {14, 64},  // pairs
+  };
+  const std::map<size_t, std::string_view> sequences = {
+      {2, "\r"},                    // cr
+      {5, "\x1b[H\x1b[J"},          // clear
+      {6, "\x1b[K"},                // el
+      {7, "\x1b[J"},                // ed
+      {10, "\x1b[%i%p1%d;%p2%dH"},  // cup
+      {13, "\x1b[?25l"},            // civis
+      {16, "\x1b[?25h"},            // cnorm
+      {27, "\x1b[1m"},              // bold
+      {28, "\x1b[?1049h"},          // smcup
+      {30, "\x1b[2m"},              // dim
+      {34, "\x1b[7m"},              // rev
+      {39, "\x1b[m"},               // sgr0
+      {40, "\x1b[?1049l"},          // rmcup
+      {297, "\x1b[39;49m"},         // op
+      {359, "\x1b[3%p1%dm"},        // setaf
+      {360, "\x1b[4%p1%dm"},        // setab
   };
 
   const std::string name = std::string(kOwnTerminalName) + '\0';
-  std::string flags;
+  std::string flags(kMovesInStandout + 1, '\0');
+  flags[kWrapsLines] = flags[kWrapsLate] = flags[kMovesInStandout] = 1;
   std::string numbers;
+  for (const auto& [position, size] : sizes) appendAt(position, size, numbers);
   std::string offsets;
   std::string table;
-  for (size_t i = 0; boolnames[i] != nullptr; ++i)
-    flags += static_cast<char>(flagsAndNumbers.contains(boolnames[i]));
-  for (size_t i = 0; numnames[i] != nullptr; ++i) {
-    const auto found = flagsAndNumbers.find(numnames[i]);
-    appendShort(found != flagsAndNumbers.end() ? found->second : kAbsent, numbers);
-  }
-  for (size_t i = 0; strnames[i] != nullptr; ++i) {
-    const auto found = sequences.find(strnames[i]);
-    appendShort(found != sequences.end() ? table.size() : kAbsent, offsets);
-    if (found != sequences.end()) table.append(found->second).push_back('\0');
+  for (const auto& [position, sequence] : sequences) {
+    appendAt(position, table.size(), offsets);
+    table.append(sequence).push_back('\0');
   }
 
   std::string entry;
