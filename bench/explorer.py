@@ -77,7 +77,8 @@ def time_each_key() -> list[float]:
 
 def explore() -> Iterator[Result]:
     """Each key counts with the best of three tours, as noise only ever adds."""
-    seconds = sorted(map(min, time_each_key(), time_each_key(), time_each_key()))
+    tours = [time_each_key() for _ in range(3)]
+    seconds = sorted(min(of_key) for of_key in zip(*tours))
     yield Result("explore, slowest key / 50 ms, s", seconds[-1], GOAL_SECONDS, 1)
     yield Result("explore, median key / 50 ms, s", seconds[len(seconds) // 2], GOAL_SECONDS, 1)
 
