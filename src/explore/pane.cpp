@@ -23,25 +23,29 @@ Pane::Pane(View view) : view_(std::move(view)) {
   }
   foldLongTail();
 
-  for (const Column& column : columns) widths_.push_back(column.title.size() + 1);  // and a mark
+  widths_.resize(columns.size());
   for (const Row& row : view_.rows) {
     std::string words;
     for (size_t column = 0; column < columns.size(); ++column) {
       const Cell& cell = row.cells[column];
       widths_[column] = std::max(widths_[column], ScreenText(cell.text).width());
-      if (isShown(column)) words += cell.text + '\n';
+      if (columns[column].kind != Column::Kind::Contents) words += cell.text + '\n';
       if (column == bar && !row.isRest)
         longestBar_ = std::max(longestBar_, std::abs(cell.number.value_or(0)));
     }
     for (const std::string& detail : row.details) words += detail + '\n';
     searched_.push_back(lowercase(words));
   }
+  for (size_t column = 0; column < columns.size(); ++column) {
+    if (widths_[column] != 0 || columns[column].kind != Column::Kind::Text)
+      widths_[column] = std::max(widths_[column], columns[column].title.size() + 1);  // and a mark
+  }
   sort();
 }
 
 // So that filtering and sorting are always quick, a last row leads to what is past a limit.
 void Pane::foldLongTail() {
-  constexpr size_t kMostRows = 40'000;
+  constexpr size_t kMostRows = 20'000;
   if (view_.rows.size() <= kMostRows) return;
   const auto tail = std::make_shared<View>(View{.place = "more", .columns = view_.columns});
   tail->rows.assign(std::move_iterator(view_.rows.begin() + kMostRows),
@@ -135,6 +139,10 @@ void Pane::applyFilter() {
         (searchesContents && passesFilter(row.cells[contents - view_.columns.begin()].text)))
       shown_.push_back(number);
   }
+  // What matches may be behind any row that leads to more, so those stay, but after the matches.
+  if (!filter_.empty())
+    std::stable_partition(shown_.begin(), shown_.end(),
+                          [&](uint32_t row) { return !view_.rows[row].isRest; });
   move(0);
 }
 

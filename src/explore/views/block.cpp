@@ -25,11 +25,11 @@ using SharedLinks = std::shared_ptr<std::vector<Link>>;
 
 View emptyLinkTable(std::string place) {
   return {.place = std::move(place),
-          .columns = {{"link", Column::Kind::Address},
+          .columns = {{"link", Column::Kind::Word},
                       textColumn("name"),
                       textColumn("type"),
                       {"held"},
-                      {"address", Column::Kind::Address, true},
+                      {"address", Column::Kind::Word, true},
                       {"contents", Column::Kind::Contents}}};
 }
 
@@ -128,7 +128,9 @@ class BlockViewer {
     addText(fmt::format("{}: {} in {}.", text::labelled(block.type, block.guessed),
                         formatBytes(block.bytes), block.zone),
             view_, Tone::Strong);
-    if (block.state != "reachable") {
+    if (block.state == "reachable") {
+      addText("Holder: " + block.holder, view_);
+    } else {
       addText(fmt::format("It is {} ({}).", kind.label, kind.meaning), view_,
               block.state == "lost" ? Tone::Bad : Tone::Warning);
     }
@@ -151,7 +153,7 @@ class BlockViewer {
                            addressCell(block.address),
                            {sampleText(analysis_, whole)}},
                           std::bind_front(viewBytes, look_, whole.range)});
-    view_.rows.push_back({{{"path"}, {block.holder}},
+    view_.rows.push_back({{{"path"}, {"(from its root)"}},
                           [look = look_, start = block.address](const std::stop_token& /*stop*/) {
                             return viewPathTo(look, start);
                           }});
@@ -239,10 +241,10 @@ View viewPathTo(const SharedLook& look, Address address) {
   const Analysis& analysis = look->analysis();
   const WhoReport report = WhoQuestion{address}.answer(analysis);
   const WhoBlock& block = report.block.value();
-  View view{.place = "path",
-            .columns = {textColumn("from the root"),
-                        {"block", Column::Kind::Address},
-                        textColumn("leads on by")}};
+  View view{
+      .place = "path",
+      .columns = {
+          textColumn("from the root"), {"block", Column::Kind::Word}, textColumn("leads on by")}};
   addText(fmt::format("It retains {}, itself included: nothing else keeps those alive.",
                       text::describe({block.retainedBlocks, block.retained})),
           view);
