@@ -13,7 +13,7 @@ SAMPLES = ROOT / "tests/samples"
 
 UNFOLD = """
     const press = (label) => [...document.querySelectorAll("button.plain")]
-      .filter((button) => !button.hidden && label.test(button.textContent))
+      .filter((button) => !button.closest("[hidden]") && label.test(button.textContent))
       .forEach((button) => button.click());
     [/^Show all/, /^Show \\d+ more/, /^Open all/].forEach(press);
     for (const details of document.querySelectorAll("details")) details.open = true;"""
@@ -76,7 +76,7 @@ class Viewer:
         script = """
             const table = arguments[0].querySelector("table");
             const cellsOf = (row) => [...row.cells].map((cell) => cell.innerText.trim());
-            const rows = table.querySelectorAll(`:is(${arguments[1]}):not([hidden]) tr`);
+            const rows = table.querySelectorAll(`:is(${arguments[1]}):not([hidden], .rest) tr`);
             return [table.tHead.rows[0], ...rows].map(cellsOf);"""
         titles, *rows = self.run(script, self.section(title), part)
         return [dict(zip(titles, row)) for row in rows]
@@ -119,6 +119,7 @@ def words_of(text):
 
 def lines_of(report):
     """Without the titles of columns, which a page may word in its own way."""
+    report = re.sub(r"(?<=\d)\n *([KMGTPE]iB|B|ms|s)\b", r" \1\n", report)  # wrapped in a figure
     for block in report.split("\n\n"):
         first, *rest = block.splitlines()
         is_heading = rest and re.search(r"\S  +\S", first) and not re.search(r"\d", first)
@@ -146,5 +147,6 @@ def lines_missing(report, passages):
 def check_against_text(viewer, *arguments):
     """The target must be a file, so that both reports are of one moment."""
     viewer.show(*arguments)
-    assert lines_missing(memwalk(*arguments).stdout, viewer.passages()) == [], arguments
+    missing = lines_missing(memwalk(*arguments).stdout, viewer.passages())
+    assert not missing, "\n".join([f"The page of {arguments} lacks:", *missing])
     assert not re.search(r"\b(undefined|NaN|Infinity)\b", viewer.text())

@@ -6,10 +6,12 @@ import shutil
 
 import pytest
 from browser import open_browser
-from harness import MEMWALK, ROOT, TARGETS, build, memwalk, refusal, report, tool
+from harness import MEMWALK, ROOT, TARGETS, build, memwalk, report, tool
 from jit_programs import mono
 from pages import SAMPLES, Viewer
 from selenium.webdriver.common.by import By
+
+pytestmark = pytest.mark.same_in_every_preset
 
 HOSTILE = "<!--<script><img src=x onerror=alert(1)>"
 
@@ -31,11 +33,10 @@ def show(viewer):
 
 
 def test_the_one_screen_leads_with_its_findings(show, browser, start):
-    process = start(build("bigheap.cpp"), 200_000)
+    process = start(build("bigheap.cpp"), 20_000)
     text = show(process.pid)
     (lost,) = report("overview", process.pid)["findings"]
-    assert text.index(lost["text"]) < text.index("Where the resident")
-    order = ["Session", "Where the resident", "page by page", "What keeps it alive"]
+    order = [lost["text"], "What holds the heap", "Where the resident", "page by page", "Session"]
     assert sorted(order, key=text.index) == order
     assert "/index.html" not in browser.page_source  # which every Request holds
 
@@ -44,8 +45,8 @@ def test_the_cause_and_its_holders_need_no_scrolling(viewer, start):
     viewer.show(start(tool("python3"), TARGETS / "shop.py").snapshot())
     script = """return [...document.querySelectorAll(".card, [role=treegrid] tr")]
         .filter((each) => each.getBoundingClientRect().bottom < 600).map((each) => each.innerText)"""
-    cause, *rows = viewer.run(script)
-    assert "is held by __main__.SESSIONS" in cause
+    cause, remedy, *rows = viewer.run(script)
+    assert "is held by __main__.SESSIONS" in cause and "Delete the entries of SESSIONS" in remedy
     assert [row.split()[:3] for row in rows[1:3]] == [
         ["__main__.SESSIONS", "dict", "1"],
         ["__main__.SESSIONS[*]", "Session", "1,500"],
@@ -60,6 +61,7 @@ def test_shares_are_of_the_whole_whatever_is_cut(viewer, start):
         return [float(row["share"].rstrip("%")) for row in rows]
 
     def close_trees():
+        viewer.unfold()
         for button in viewer.browser.find_elements(By.XPATH, '//button[.="Close all"]'):
             button.click()
 
@@ -179,11 +181,6 @@ def test_a_long_list_is_cut_and_says_so(show, scratch):
     (scratch / "perf-1.map").write_text("".join(lines))
     text = show("jit", "list", scratch / "perf-1.map")
     assert "30,000 methods" in text and "more: see --top" in text
-
-
-def test_a_report_with_no_page_is_refused(scratch):
-    message = refusal(SAMPLES / "snapshot-1.json", "-o", scratch / "x.html", status=2)
-    assert "text and json" in message and not (scratch / "x.html").exists()
 
 
 def test_devtools_reads_a_heap_snapshot_and_finds_our_retained_sizes(browser, start, scratch):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from browser import BROWSERS, open_browser
-from harness import build, memwalk
+from harness import build, memwalk, report
 from pages import SAMPLES, Viewer, check_against_text
 from selenium.webdriver import Keys
 
@@ -42,8 +42,9 @@ def save_heap(scratch, holders):
     rows = [{"key": key, "depth": depth, "bytes": size} for depth, key, size in holders]
     common = {"blocks": 1, "guessed": False, "own": {"blocks": 0, "bytes": 0}, "objects": 0}
     roots = [row["bytes"] for row in rows if row["depth"] == 0]
+    del heap["blocks"]
     heap.update(by="retainer", groups=[], retainers=[{**common, **row} for row in rows])
-    heap.update(used={"blocks": len(roots), "bytes": sum(roots)}, blocks=None)
+    heap.update(used={"blocks": len(roots), "bytes": sum(roots)})
     (scratch / "heap.json").write_text(json.dumps(heap))
     return scratch / "heap.json"
 
@@ -59,11 +60,12 @@ def names(viewer):
 
 
 def boxes(viewer, kind=""):
-    return [box.split(" · ")[0] for box in viewer.texts(f".flame button{kind}")]
+    script = "return [...document.querySelectorAll(arguments[0])].map((box) => box.title)"
+    return viewer.run(script, f".flame button{kind}")
 
 
 def focused_box(viewer):
-    return viewer.focused().split(" · ")[0]
+    return viewer.run("return document.activeElement.title")
 
 
 def search_box(viewer):
@@ -113,15 +115,32 @@ def test_a_tree_sorts_within_each_level(holders):
     ]
 
 
-def test_every_long_table_has_a_filter_and_sorts_by_amount(viewer):
-    viewer.show("map", SAMPLES / "map-1.json", "--regions")
+def test_a_row_opens_to_show_its_stack_and_the_filter_looks_there(viewer, scratch):
+    saved = scratch / "leaks.json"
+    memwalk("leaks", "-o", saved, "--", build("origins.c", "-g", strip=False), input="")
+    leaks = json.loads(saved.read_text())
+    leaks["groups"] += 10 * leaks["groups"][:1]  # enough for a filter
+    saved.write_text(json.dumps(leaks))
+    viewer.show(saved)
+    section = viewer.section("Definitely lost")
+    assert "from lose_grown (origins.c:" in section.text and section.text.count("lose_all") == 1
+    viewer.find("tbody tr", section).send_keys(Keys.DOWN, Keys.RIGHT)
+    assert "lose_inlined" in viewer.focused()
+    viewer.find("input", section).send_keys("lose_list")
+    leak, hanging = viewer.rows("Definitely lost")
+    assert "lose_list origins.c:" in leak["what"] and hanging["blocks"] == "4"
+
+
+def test_every_long_table_has_a_filter_and_sorts_by_amount(viewer, start):
+    snapshot = start(build("bigheap.cpp"), 100).snapshot()
+    viewer.show("map", snapshot, "--regions")
     viewer.unfold()
     script = """return [...document.querySelectorAll("table")].map((table) =>
         [table.tBodies[0].rows.length > 10, !!table.closest("section").querySelector("input")])"""
     tables = viewer.run(script)
     assert [True, True] in tables and [True, False] not in tables
 
-    regions = json.loads((SAMPLES / "map-1.json").read_text())["regions"]
+    regions = report("map", snapshot, "--regions")["regions"]
     reserved = {region["address"]: region["reserved"] for region in regions}
     for best in (max, min):
         viewer.heading("Regions", "reserved").send_keys(Keys.ENTER)

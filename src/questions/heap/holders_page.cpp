@@ -64,7 +64,10 @@ Part holderTreeSection(std::span<const RetainerRow> rows, Tally used, RowLimit& 
                          number(rest.blocks),
                          bar(static_cast<double>(rest.bytes), Colour::Other)});
   }
-  return tableSection(std::string(kRetainersCaption), "", std::move(tree));
+  return tableSection(
+      std::string(kRetainersCaption),
+      "Held counts the rows below a holder, and own does not. [*] means every element.",
+      std::move(tree));
 }
 
 Part holderFlameSection(std::span<const RetainerRow> rows, uint64_t usedBytes, RowLimit& limit) {

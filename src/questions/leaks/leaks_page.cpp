@@ -16,7 +16,7 @@ std::string nameOfLeak(const LeakGroup& group) {
   if (frames.empty()) return name;
   const auto own = std::ranges::find_if(
       frames, [](const Frame& frame) { return frame.file && !isOfStandardLibrary(frame); });
-  return name + ", from " + frameLabel(own == frames.end() ? frames.front() : *own);
+  return name + ", from " + label(describeCall(own == frames.end() ? frames.front() : *own));
 }
 
 Part lostStacksSection(const LeaksReport& report, RowLimit& limit) {
@@ -63,6 +63,7 @@ void addLeakRow(const LeakGroup& group, RowLimit& limit, Table& rows) {
   Cell what = withStack(nameOfLeak(group), group.stack.frames());
   what.note = notesOnLeak(group);
   what.contents = group.contents;
+  if (rows.rows.empty() && group.kind == kDefinite.name) what.isOpen = true;
   Tally rest = group.holds.value_or(Tally());
   rows.rows.push_back(cellsOfLeak(std::move(what), group, rest.bytes, hex(group.example)));
   for (const Group& part : limit.first(group.hanging)) {
@@ -102,9 +103,10 @@ Part kindSection(const LeaksReport& report, const LeakKindInfo& kind, RowLimit& 
     restHanging -= group->holds.value_or(Tally()).bytes;
   }
   if (rest.blocks != 0) rows.sums.push_back(cellsOfLeak({"others"}, rest, restHanging, ""));
-  return tableSection(headline(std::string(kind.label)),
-                      kind.name == kDefinite.name ? "A leak's size counts what hangs from it." : "",
-                      std::move(rows));
+  return tableSection(
+      headline(std::string(kind.label)),
+      kind.name == kDefinite.name ? "A leak's size counts what hangs from it. Own does not." : "",
+      std::move(rows));
 }
 
 // Of one process, without its children.
@@ -155,8 +157,7 @@ Page pageOf(const LeaksReport& report, RowLimit& limit) {
     page.parts.push_back(card(Tone::Plain, fmt::format("No leaks in {} of its {} child processes.",
                                                        formatCount(clean), formatCount(children))));
   if (leaking != 0)
-    page.headline =
-        fmt::format("{}Leaks in {} {}", isClean ? "" : page.headline + ". ", leaking, ofAll);
+    page.headline = fmt::format("Leaks in {} {}. The parent: {}.", leaking, ofAll, own.text);
   page.tone = (own.tone == text::Tone::Bad && report.complete) || leaking != 0 ? Tone::Bad
               : isClean && report.complete && healthy == children              ? Tone::Good
                                                                                : Tone::Plain;

@@ -130,6 +130,7 @@ Page pageOf(const OverviewReport& report, RowLimit& limit) {
   const Part whereOfText = draft.take(text::kWhereCaption);
   Part holders = report.holders ? holdersSection(*report.holders, limit) : Part();
   const bool hasTree = report.charts && !report.charts->retainers.empty();
+  if (report.holderMatters()) draft.raiseCardAbove(text::kHoldersCaption);  // its remedy
   draft.replace(text::kHoldersCaption,
                 hasTree ? holderTreeSection(report.charts->retainers, used, limit)
                         : std::exchange(holders, Part()));

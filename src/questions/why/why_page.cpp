@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "questions/why/why_text.hpp"
 #include "report/html/draft.hpp"
 
@@ -26,11 +28,12 @@ Part failuresSection(std::span<const FailureReport> failures) {
 }  // namespace
 
 Page pageOf(const WhyReport& report, RowLimit& limit) {
-  Draft draft(limit, [&](text::Page& page) {
-    text::write(report, page);
-    if (report.status) text::writeLimits(report, page);  // which the text of a run leaves out
-  });
+  Draft draft(limit, [&](text::Page& page) { text::write(report, page); });
   const FailureReport* failure = report.decisiveFailure();
+  if (failure != nullptr && report.status) {
+    // How it ended and what to change come before the tables and the stack.
+    std::ranges::stable_partition(draft.page.parts, [](const Part& part) { return !part.section; });
+  }
   // A failed call's name comes first, and must keep its case.
   if (failure != nullptr && failure->error) draft.page.headline = draft.conclusion;
   if (failure != nullptr && report.status && failure->pid != report.target.pid) {
@@ -40,6 +43,8 @@ Page pageOf(const WhyReport& report, RowLimit& limit) {
                   fmt::format("This was a child process of the command, {} (pid {}).",
                               label(report.target.program), report.target.pid.value_or(0))));
   }
+  if (report.status)  // the text of a run leaves them out
+    draft.add(Draft(limit, [&](text::Page& page) { text::writeLimits(report, page); }));
   if (report.status && report.failures.size() > (failure != nullptr ? 1U : 0U))
     draft.add(failuresSection(limit.first(report.failures)));
   return std::move(draft).finish();

@@ -13,16 +13,41 @@ const CELL_CLASSES = {
   share: "gauge",
 };
 
-/** @param {Model.Cell} cell */
-function drawTextCell({ text, stack, note, contents }) {
-  const name = stack ? make("details", "", make("summary", "", text), drawStack(stack)) : text;
-  if (!note && !contents) return name;
+/**
+ * What a path adds to that of its parent, such as ".items[*]". Any other name is kept whole.
+ * @param {string} name
+ * @param {string} [parent]
+ */
+function lastStepOf(name, parent) {
+  const step = parent && name.startsWith(parent) ? name.slice(parent.length) : "";
+  return /^[.[]/.test(step) ? step : name;
+}
+
+/**
+ * The part of a path that the row above has is faint, and a line can break between steps.
+ * @param {string} path
+ * @param {string} [parent]
+ */
+function drawPath(path, parent) {
+  const step = lastStepOf(path, parent);
+  if (step === path) return path;
+  const steps = path.slice(0, -step.length).split(/(?=\.)/);
+  const start = make("span", "faint", ...steps.flatMap((each) => [each, make("wbr", "")]));
+  return make("span", "", start, step);
+}
+
+/**
+ * @param {Model.Cell} cell
+ * @param {Row} [row] if the cell is its first
+ */
+function drawTextCell({ text = "", stack, note, contents }, row) {
   return make(
     "div",
     "",
-    name,
+    drawPath(text, row?.parent?.cells[0].text),
     note && make("div", "faint", note),
-    contents && make("div", "frames faint", contents)
+    contents && make("div", "frames faint", contents),
+    stack && row?.isOpen && drawStack(stack)
   );
 }
 
@@ -53,10 +78,11 @@ function textOfCell({ text, value }, { kind, whole }) {
 /**
  * @param {Model.Cell} cell
  * @param {Model.Column} column
+ * @param {Row} [row] if the cell is its first
  * @returns {Child}
  */
-function drawCell(cell, column) {
-  if (column.kind === "text") return drawTextCell(cell);
+function drawCell(cell, column, row) {
+  if (column.kind === "text") return drawTextCell(cell, row);
   const text = textOfCell(cell, column);
   if (!cell.colour) return text;
   const track = make("div", "track", bar(cell.value || 0, column.whole || 0, cell.colour));
@@ -64,7 +90,7 @@ function drawCell(cell, column) {
 }
 
 /**
- * All that a filter looks at, in lower case.
+ * All that a closed row shows, in lower case.
  * @param {Model.Cell[]} cells
  * @param {Model.Column[]} columns
  */
@@ -73,9 +99,14 @@ function wordsOfRow(cells, columns) {
     textOfCell(cell, columns[at]),
     cell.note,
     cell.contents,
-    ...(cell.stack || []).map(({ name, place }) => `${name} ${place || ""}`),
   ]);
   return words.join("\n").toLowerCase();
+}
+
+/** @param {Model.Cell} cell */
+function wordsOfStack({ stack = [] }) {
+  const lines = stack.map(({ name, place }) => `${name} ${place || ""}`);
+  return lines.join("\n").toLowerCase();
 }
 
 /** @param {Model.Cell} cell @param {Model.Column["kind"]} kind */
@@ -84,4 +115,3 @@ function sortKey({ value, text }, kind) {
   if (CELL_CLASSES[kind] === "number") return value || 0;
   return value === undefined ? text || "" : value;
 }
-

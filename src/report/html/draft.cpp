@@ -1,5 +1,6 @@
 #include "report/html/draft.hpp"
 
+#include <algorithm>
 #include <ostream>
 #include <utility>
 
@@ -132,6 +133,13 @@ void Draft::addAtTopOf(std::string_view title, Part picture) {
 Part Draft::take(std::string_view title) {
   const auto found = find(title);
   return found == page.parts.end() ? Part() : std::exchange(*found, Part());
+}
+
+void Draft::raiseCardAbove(std::string_view title) {
+  const auto above = find(title);
+  const auto card =
+      std::find_if(above, page.parts.end(), [](const Part& part) { return part.card.has_value(); });
+  if (card != page.parts.end()) std::rotate(above, card, card + 1);
 }
 
 Page Draft::finish() && {

@@ -26,6 +26,8 @@ class Draft {
   void addAtTopOf(std::string_view title, Part picture);
   // Removes that section. An empty part if there is none.
   Part take(std::string_view title);
+  // Moves the first card after that section to just before it, so that it needs no scrolling.
+  void raiseCardAbove(std::string_view title);
 
   // With the notes on the report itself at the end.
   Page finish() &&;

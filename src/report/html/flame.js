@@ -96,7 +96,10 @@ class FlameView {
 
   /** @param {Flame} flame @param {number} left @param {number} width */
   addBox(flame, left, width) {
-    const box = make("button", "", `${flame.name} · ${formatBytes(flame.bytes)}`);
+    // Narrow boxes under one path would all show the same start of it.
+    const name = width < 0.5 ? lastStepOf(flame.name, flame.parent?.name) : flame.name;
+    const box = make("button", "", `${name} · ${formatBytes(flame.bytes)}`);
+    box.title = flame.name;
     Object.assign(box.style, {
       top: `${flame.depth * FLAME_ROW_PIXELS}px`,
       left: `${100 * left}%`,

@@ -10,7 +10,7 @@ function drawLifetimes({ start, end, lanes }) {
 
   /** @param {Model.Lifetime} lifetime */
   function drawBox({ label, colour, from, until }) {
-    const box = make("div", colour, label);
+    const box = make("div", colour, make("bdi", "", label));
     box.style.left = `${(100 * (from - start)) / duration}%`;
     box.style.width = `${(100 * Math.max(0, until - from)) / duration}%`;
     box.title = `${label}: from ${seconds(from)}, for ${formatDuration(until - from)}`;

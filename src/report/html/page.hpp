@@ -80,13 +80,13 @@ struct Cell {
   std::optional<std::string> text;
   std::optional<double> value;
   std::optional<Colour> colour;                 // of a bar
-  std::optional<std::vector<StackLine>> stack;  // folded under the text
+  std::optional<std::vector<StackLine>> stack;  // shown under the text while its row is open
   std::optional<std::string> note;
   std::optional<std::string> contents;  // a sample of the target's memory
   // In a row's first cell, these make a tree of a table: the row belongs to the last one above it
   // with a lesser depth.
   std::optional<uint64_t> depth;
-  std::optional<bool> isOpen;  // the rows that belong to it are shown at first
+  std::optional<bool> isOpen;  // its stack and the rows that belong to it are shown at first
 
   static void jsonFields(auto& self, auto& field) {
     field.ifSet("text", self.text);

@@ -27,7 +27,8 @@ std::vector<StackLine> linesOf(std::span<const Frame> stack) {
 }  // namespace
 
 std::string headline(std::string conclusion) {
-  if (conclusion.ends_with('.')) conclusion.pop_back();
+  if (conclusion.ends_with('.') && conclusion.find(". ") == std::string::npos)
+    conclusion.pop_back();
   if (!conclusion.empty())
     conclusion[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(conclusion[0])));
   return conclusion;

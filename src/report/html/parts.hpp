@@ -35,7 +35,8 @@ class RowLimit {
   bool hasCut_ = false;
 };
 
-// Makes a headline of a text report's conclusion: a capital first, and no full stop.
+// Makes a headline of a text report's conclusion: a capital first, and no full stop after a
+// lone sentence.
 std::string headline(std::string conclusion);
 
 Part section(std::string title, std::string_view explanation, std::vector<Part> parts);

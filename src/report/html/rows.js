@@ -9,7 +9,7 @@
  * @property {Row[]} children
  * @property {boolean} isOpen
  * @property {boolean} isFilteredOut
- * @property {string} [words] for the filter, once it has been used
+ * @property {{shown: string, stack: string}} [words] for the filter, once it has been used
  */
 
 /**
@@ -32,9 +32,14 @@ function linkRows(table) {
   });
 }
 
+/** @param {Row} row */
+function canOpen(row) {
+  return row.children.length > 0 || row.cells[0].stack !== undefined;
+}
+
 /**
  * Keeps the rows that have every word of `wanted`, those above them and those below them. It opens
- * the way to each, and returns how many there are.
+ * the way to each, and any stack that a word is only in. Returns how many rows match.
  * @param {Row[]} rows depth first
  * @param {Model.Column[]} columns
  * @param {string} wanted in lower case
@@ -42,10 +47,12 @@ function linkRows(table) {
 function filterRows(rows, columns, wanted) {
   const words = wanted.split(/\s+/);
   const matches = rows.filter((row) => {
-    const own = row.words || (row.words = wordsOfRow(row.cells, columns));
-    const isMatch = words.every((word) => own.includes(word));
+    row.words ??= { shown: wordsOfRow(row.cells, columns), stack: wordsOfStack(row.cells[0]) };
+    const { shown, stack } = row.words;
+    const notShown = words.filter((word) => !shown.includes(word));
+    const isMatch = notShown.every((word) => stack.includes(word));
     row.isFilteredOut = !isMatch && (!row.parent || row.parent.isFilteredOut);
-    row.isOpen = !wanted && Boolean(row.cells[0].is_open);
+    row.isOpen = wanted ? isMatch && notShown.length > 0 : Boolean(row.cells[0].is_open);
     return isMatch;
   });
   for (const match of wanted ? matches : []) {

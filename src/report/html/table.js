@@ -1,6 +1,6 @@
-const USUAL_ROWS = 15;
+const USUAL_ROWS = 10;
+const FEW_ROWS = 3;
 const MORE_ROWS = 200;
-const MOST_ROWS_WITH_NO_FILTER = 10;
 
 /** A table that sorts by any column, filters, opens as a tree, and shows some rows at a time. */
 class TableView {
@@ -13,7 +13,7 @@ class TableView {
     }));
     this.rows = linkRows(rows);
     this.roots = this.rows.filter((row) => !row.parent);
-    this.isTree = this.roots.length < this.rows.length;
+    this.isTree = this.rows.some(canOpen);
     /** @type {(a: Row, b: Row) => number} */
     this.compare = (a, b) => a.position - b.position;
     /** @type {Row[]} those that are drawn */
@@ -27,14 +27,18 @@ class TableView {
     this.found = readout();
     this.more = drawButton("", () => this.showMore(MORE_ROWS));
     this.all = drawButton("Show all", () => this.showMore(Infinity));
+    // This stands above the sums, where the rows that it hides would be.
+    const buttons = make("td", "", make("div", "controls", this.more, this.all));
+    buttons.colSpan = columns.length;
+    this.rest = make("tbody", "rest", make("tr", "", buttons));
     if (this.isTree) this.body.onkeydown = (event) => this.moveByKey(event);
   }
 
   draw() {
     const hasTitles = this.columns.some(({ title }) => title);
-    const table = make("table", "", hasTitles && this.drawHead(), this.body, this.foot);
+    const table = make("table", "", hasTitles && this.drawHead(), this.body, this.rest, this.foot);
     if (this.isTree) table.setAttribute("role", "treegrid");
-    const isLong = this.rows.length > MOST_ROWS_WITH_NO_FILTER;
+    const isLong = this.rows.length > USUAL_ROWS;
     const top = make(
       "div",
       "controls",
@@ -44,8 +48,7 @@ class TableView {
       this.found
     );
     this.fill();
-    const bottom = make("div", "controls", this.more, this.all);
-    return make("div", "", (isLong || this.isTree) && top, make("div", "scrolls", table), bottom);
+    return make("div", "", (isLong || this.isTree) && top, make("div", "scrolls", table));
   }
 
   drawHead() {
@@ -69,25 +72,25 @@ class TableView {
     return make("thead", "", make("tr", "", ...headings));
   }
 
-  /** @param {Model.Cell[]} cells */
-  drawCells(cells) {
+  /** @param {Model.Cell[]} cells @param {Row} [row] unless they are a sum */
+  drawCells(cells, row) {
     const drawn = this.columns.map((column, at) =>
-      make("td", CELL_CLASSES[column.kind], drawCell(cells[at], column))
+      make("td", CELL_CLASSES[column.kind], drawCell(cells[at], column, at === 0 ? row : undefined))
     );
     return make("tr", "", ...drawn);
   }
 
   /** @param {Row} row */
   drawRow(row) {
-    const line = this.drawCells(row.cells);
+    const line = this.drawCells(row.cells, row);
     if (!this.isTree) return line;
     line.tabIndex = row === this.current ? 0 : -1;
     line.setAttribute("aria-level", String(row.depth + 1));
     const twisty = make("span", "twisty");
-    if (row.children.length > 0) {
+    if (canOpen(row)) {
       line.setAttribute("aria-expanded", String(row.isOpen));
       line.onclick = ({ target }) => {
-        const isOnStack = target instanceof Element && target.closest("details");
+        const isOnStack = target instanceof Element && target.closest(".frames");
         if (!isOnStack && String(getSelection()) === "") this.setOpen(row, !row.isOpen);
       };
     }
@@ -101,21 +104,26 @@ class TableView {
   // Only roots count towards the limit, so that opening a row never pushes another out.
   fill() {
     const listed = listRows(this.roots, this.compare);
-    let roots = 0;
-    this.drawn = listed.filter((row) => (roots += row.parent ? 0 : 1) <= this.shownRoots);
+    const roots = listed.filter((row) => !row.parent).length;
+    // A button would take as much room as the last few rows.
+    const limit = roots <= this.shownRoots + FEW_ROWS ? roots : this.shownRoots;
+    let passed = 0;
+    this.drawn = listed.filter((row) => (passed += row.parent ? 0 : 1) <= limit);
     if (!this.current || !this.drawn.includes(this.current)) this.current = this.drawn[0];
     this.body.replaceChildren(...this.drawn.map((row) => this.drawRow(row)));
-    const left = roots - this.shownRoots;
+    const left = roots - limit;
     this.more.textContent = `Show ${formatCount(Math.min(MORE_ROWS, left))} more`;
-    this.more.hidden = left <= 0;
+    this.rest.hidden = left <= 0;
     this.all.textContent = `Show all ${formatCount(roots)}`;
     this.all.hidden = left <= MORE_ROWS;
   }
 
   /** @param {number} count */
   showMore(count) {
+    const firstNew = this.drawn.length;
     this.shownRoots += count;
     this.fill();
+    if (this.isTree) this.focus(this.drawn[firstNew]);
   }
 
   /** @param {string} wanted */
@@ -157,9 +165,8 @@ class TableView {
     if (!(event.target instanceof HTMLTableRowElement)) return;
     const at = event.target.sectionRowIndex;
     const row = this.drawn[at];
-    const canOpen = row.children.length > 0;
-    const isOpen = canOpen && row.isOpen;
-    const toggle = () => canOpen && this.setOpen(row, !isOpen);
+    const isOpen = canOpen(row) && row.isOpen;
+    const toggle = () => canOpen(row) && this.setOpen(row, !isOpen);
     actOnKey(event, {
       ArrowDown: () => this.focus(this.drawn[at + 1]),
       ArrowUp: () => this.focus(this.drawn[at - 1]),
