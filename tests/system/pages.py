@@ -147,6 +147,9 @@ def lines_missing(report, passages):
 def check_against_text(viewer, *arguments):
     """The target must be a file, so that both reports are of one moment."""
     viewer.show(*arguments)
-    missing = lines_missing(memwalk(*arguments).stdout, viewer.passages())
+    # In a file too, since a command's arguments are kept out of files.
+    text = next(viewer.paths).with_suffix(".txt")
+    memwalk(*arguments, "-o", text)
+    missing = lines_missing(text.read_text(), viewer.passages())
     assert not missing, "\n".join([f"The page of {arguments} lacks:", *missing])
     assert not re.search(r"\b(undefined|NaN|Infinity)\b", viewer.text())

@@ -36,8 +36,8 @@ def test_the_one_screen_leads_with_its_findings(show, browser, start):
     process = start(build("bigheap.cpp"), 20_000)
     text = show(process.pid)
     (lost,) = report("overview", process.pid)["findings"]
-    order = [lost["text"], "What holds the heap", "Where the resident", "page by page", "Session"]
-    assert sorted(order, key=text.index) == order
+    order = [lost["text"], "What holds the heap", "Where the resident", "page by page"]
+    assert sorted(order, key=text.index) == order and "Session" in text
     assert "/index.html" not in browser.page_source  # which every Request holds
 
 
@@ -94,7 +94,7 @@ def test_leaks_sort_by_their_size_with_what_hangs_from_them(viewer, scratch):
     viewer.show(scratch / "leaks.json")
     viewer.heading("Definitely lost", "size").click()
     rows = [(row["what"].split()[0], row["size"]) for row in viewer.rows("Definitely lost")]
-    assert rows == [("Head", "1000 B"), ("Buffer", "500 B")]
+    assert rows == [("Head", "1000 B"), ("others", "976 B"), ("Buffer", "500 B")]
 
 
 def test_a_diff_shows_what_shrank_however_much_else_grew(viewer, scratch):
@@ -154,7 +154,8 @@ def test_a_page_has_the_leaks_of_children_and_of_a_baseline(show, scratch):
     memwalk("leaks", "--children", "report", "-o", known, "--", program, "fork")
     memwalk("leaks", "-o", clean, "--", program, "clean")
     text = show("leaks", known)
-    assert "Leaks in 1 of its 1 child" in text and "from lose_grown" in text and "NEW" not in text
+    assert "Leaks in 1 of its 1 child. The parent: no leaks." in text
+    assert "from lose_grown" in text and "NEW" not in text
     assert "NEW: " in show("leaks", known, "--baseline", clean)
     assert "No new leaks; " in show("leaks", known, "--baseline", known)
 

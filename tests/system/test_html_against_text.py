@@ -145,6 +145,12 @@ def test_a_failure_in_a_child(check_saved, viewer):
     assert sorted(order, key=text.index) == order
 
 
+def test_a_failure_that_the_program_survives(check_saved, viewer):
+    script = "try: bytes(1 << 30)\nexcept MemoryError: pass"
+    check_saved("why", "--", tool("prlimit"), "--as=500000000", tool("python3"), "-c", script)
+    assert "The process went on, and ended well." in viewer.text()
+
+
 def test_a_diff(check, start):
     process = start(build("growing.cpp", "-rdynamic"))
     before = process.snapshot(name="before")

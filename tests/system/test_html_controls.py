@@ -87,7 +87,7 @@ def test_the_tree_opens_and_closes_by_keyboard(holders):
         holders.press(key)
         assert holders.focused().split()[0] == name
     assert names(holders)[:3] == ["cache", "queue", "small00"]
-    holders.find("tbody tr:nth-child(2)", holders.section(TREE)).click()
+    holders.find("tbody tr:nth-child(2) .twisty", holders.section(TREE)).click()
     assert names(holders)[:3] == ["cache", "queue", "queue.body"]
 
 
@@ -168,6 +168,7 @@ def test_the_arrows_move_in_the_flame_graph_and_escape_ends_the_zoom(holders):
     holders.press(Keys.ESCAPE)
     assert boxes(holders) == everything and focused_box(holders) == "cache.index"
 
+    assert ".body · 200 KiB" in holders.texts(".flame button")  # too narrow for all of its path
     holders.find(".flame button:nth-child(3)").click()
     assert boxes(holders) == ["all", "queue", "queue.body"]
     search_box(holders).send_keys(Keys.ESCAPE)
@@ -207,7 +208,7 @@ def test_each_kind_of_page_is_drawn_and_fits_a_narrow_window(viewer, sample):
 
 def test_fragmentation_can_be_seen_in_the_light_and_the_dark(viewer, start, scratch):
     snapshot = start(build("footprint.c"), "pinned").snapshot()
-    assert json.loads(memwalk(snapshot, "--json").stdout)["findings"][0]["finding"] == "fragmented"
+    assert report("overview", snapshot)["findings"][0]["finding"] == "fragmented"
     commonest = """
         const canvas = document.querySelector("canvas"), counts = new Map();
         const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;

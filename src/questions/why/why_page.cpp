@@ -25,24 +25,28 @@ Part failuresSection(std::span<const FailureReport> failures) {
   return tableSection("Every failure", "The oldest first.", std::move(rows));
 }
 
+// How it ended and what to change go before the tables and the stack.
+void leadWithOutcome(const WhyReport& report, const FailureReport& failure,
+                     std::vector<Part>& parts) {
+  std::ranges::stable_partition(parts, [](const Part& part) { return !part.section; });
+  if (failure.pid == report.target.pid) return;
+  const auto afterOutcome = std::ranges::find_if(parts, [](const Part& part) {
+    return part.section || (part.card && !part.card->commands.empty());
+  });
+  parts.insert(afterOutcome,
+               paragraph(Tone::Plain,
+                         fmt::format("It was a child process of the command, {} (pid {}).",
+                                     label(report.target.program), report.target.pid.value_or(0))));
+}
+
 }  // namespace
 
 Page pageOf(const WhyReport& report, RowLimit& limit) {
   Draft draft(limit, [&](text::Page& page) { text::write(report, page); });
   const FailureReport* failure = report.decisiveFailure();
-  if (failure != nullptr && report.status) {
-    // How it ended and what to change come before the tables and the stack.
-    std::ranges::stable_partition(draft.page.parts, [](const Part& part) { return !part.section; });
-  }
   // A failed call's name comes first, and must keep its case.
   if (failure != nullptr && failure->error) draft.page.headline = draft.conclusion;
-  if (failure != nullptr && report.status && failure->pid != report.target.pid) {
-    draft.page.parts.insert(
-        draft.page.parts.begin(),
-        paragraph(Tone::Plain,
-                  fmt::format("This was a child process of the command, {} (pid {}).",
-                              label(report.target.program), report.target.pid.value_or(0))));
-  }
+  if (failure != nullptr && report.status) leadWithOutcome(report, *failure, draft.page.parts);
   if (report.status)  // the text of a run leaves them out
     draft.add(Draft(limit, [&](text::Page& page) { text::writeLimits(report, page); }));
   if (report.status && report.failures.size() > (failure != nullptr ? 1U : 0U))

@@ -47,7 +47,8 @@ function canOpen(row) {
 function filterRows(rows, columns, wanted) {
   const words = wanted.split(/\s+/);
   const matches = rows.filter((row) => {
-    row.words ??= { shown: wordsOfRow(row.cells, columns), stack: wordsOfStack(row.cells[0]) };
+    if (!row.words)
+      row.words = { shown: wordsOfRow(row.cells, columns), stack: wordsOfStack(row.cells[0]) };
     const { shown, stack } = row.words;
     const notShown = words.filter((word) => !shown.includes(word));
     const isMatch = notShown.every((word) => stack.includes(word));
