@@ -44,7 +44,8 @@ def test_the_one_screen_leads_with_its_findings(show, browser, start):
 def test_the_cause_and_its_holders_need_no_scrolling(viewer, start):
     viewer.show(start(tool("python3"), TARGETS / "shop.py").snapshot())
     script = """return [...document.querySelectorAll(".card, [role=treegrid] tr")]
-        .filter((each) => each.getBoundingClientRect().bottom < 600).map((each) => each.innerText)"""
+        .filter((each) => each.getBoundingClientRect().bottom < 600)
+        .map((each) => each.innerText)"""
     cause, remedy, *rows = viewer.run(script)
     assert "is held by __main__.SESSIONS" in cause and "Delete the entries of SESSIONS" in remedy
     assert [row.split()[:3] for row in rows[1:3]] == [

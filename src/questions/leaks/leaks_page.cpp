@@ -87,8 +87,8 @@ Part kindSection(const LeaksReport& report, const LeakKindInfo& kind, RowLimit& 
     }
   }
   if (groups.empty() && (kind.name != kDefinite.name || !report.lists(kind))) return {};
-  std::ranges::stable_partition(groups,
-                                [](const LeakGroup* group) { return group->isNew == true; });
+  std::stable_partition(groups.begin(), groups.end(),
+                        [](const LeakGroup* group) { return group->isNew == true; });
 
   Table rows{{{"what"},
               {"size", CellKind::Size},

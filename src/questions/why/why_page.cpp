@@ -28,7 +28,7 @@ Part failuresSection(std::span<const FailureReport> failures) {
 // How it ended and what to change go before the tables and the stack.
 void leadWithOutcome(const WhyReport& report, const FailureReport& failure,
                      std::vector<Part>& parts) {
-  std::ranges::stable_partition(parts, [](const Part& part) { return !part.section; });
+  std::stable_partition(parts.begin(), parts.end(), [](const Part& part) { return !part.section; });
   if (failure.pid == report.target.pid) return;
   const auto afterOutcome = std::ranges::find_if(parts, [](const Part& part) {
     return part.section || (part.card && !part.card->commands.empty());

@@ -1,6 +1,8 @@
 #include "report/html/text_table.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <functional>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
