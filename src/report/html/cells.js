@@ -44,10 +44,10 @@ function drawTextCell({ text = "", stack, note, contents }, row) {
   return make(
     "div",
     "",
-    drawPath(text, row?.parent?.cells[0].text),
+    row && row.parent ? drawPath(text, row.parent.cells[0].text) : text,
     note && make("div", "faint", note),
     contents && make("div", "frames faint", contents),
-    stack && row?.isOpen && drawStack(stack)
+    stack && row && row.isOpen && drawStack(stack)
   );
 }
 

@@ -97,7 +97,8 @@ class FlameView {
   /** @param {Flame} flame @param {number} left @param {number} width */
   addBox(flame, left, width) {
     // Narrow boxes under one path would all show the same start of it.
-    const name = width < 0.5 ? lastStepOf(flame.name, flame.parent?.name) : flame.name;
+    const name =
+      flame.parent && width < 0.5 ? lastStepOf(flame.name, flame.parent.name) : flame.name;
     const box = make("button", "", `${name} · ${formatBytes(flame.bytes)}`);
     box.title = flame.name;
     Object.assign(box.style, {
@@ -121,7 +122,8 @@ class FlameView {
     for (const above of flamesAbove(zoomed)) this.addBox(above, 0, 1).classList.add("above");
     let deepest = 0;
     const pending = [{ flame: zoomed, left: 0 }];
-    for (let { flame, left } of pending) {
+    for (const { flame, left: start } of pending) {
+      let left = start;
       const box = this.addBox(flame, left, flame.bytes / zoomed.bytes);
       deepest = flame.depth;
       for (const child of flame.children) {
@@ -148,7 +150,10 @@ class FlameView {
     return `Matches: ${zoomed === root ? "" : `${here}; `}${all}. Enter goes to each in turn.`;
   }
 
-  /** Makes that the box which Tab stops at. @param {Flame} flame */
+  /**
+   * Makes that the box which Tab stops at.
+   * @param {Flame} flame
+   */
   select(flame) {
     const [old, box] = [this.drawn.get(this.current), this.drawn.get(flame)];
     if (!box) return null;
@@ -183,7 +188,10 @@ class FlameView {
     this.fill();
   }
 
-  /** The largest comes first. @param {number} step */
+  /**
+   * The largest comes first.
+   * @param {number} step
+   */
   zoomToMatch(step) {
     const matches = this.flames.filter((flame) => flame.isMatch).sort((a, b) => b.bytes - a.bytes);
     if (matches.length === 0) return;
