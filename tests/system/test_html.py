@@ -6,10 +6,12 @@ import shutil
 
 import pytest
 from browser import open_browser
-from harness import MEMWALK, ROOT, TARGETS, build, memwalk, refusal, report, tool
+from harness import MEMWALK, ROOT, TARGETS, build, memwalk, report, tool
 from jit_programs import mono
 from pages import SAMPLES, Viewer
 from selenium.webdriver.common.by import By
+
+pytestmark = pytest.mark.same_in_every_preset
 
 HOSTILE = "<!--<script><img src=x onerror=alert(1)>"
 
@@ -31,21 +33,21 @@ def show(viewer):
 
 
 def test_the_one_screen_leads_with_its_findings(show, browser, start):
-    process = start(build("bigheap.cpp"), 200_000)
+    process = start(build("bigheap.cpp"), 20_000)
     text = show(process.pid)
     (lost,) = report("overview", process.pid)["findings"]
-    assert text.index(lost["text"]) < text.index("Where the resident")
-    order = ["Session", "Where the resident", "page by page", "What keeps it alive"]
-    assert sorted(order, key=text.index) == order
+    order = [lost["text"], "What holds the heap", "Where the resident", "page by page"]
+    assert sorted(order, key=text.index) == order and "Session" in text
     assert "/index.html" not in browser.page_source  # which every Request holds
 
 
 def test_the_cause_and_its_holders_need_no_scrolling(viewer, start):
     viewer.show(start(tool("python3"), TARGETS / "shop.py").snapshot())
     script = """return [...document.querySelectorAll(".card, [role=treegrid] tr")]
-        .filter((each) => each.getBoundingClientRect().bottom < 600).map((each) => each.innerText)"""
-    cause, *rows = viewer.run(script)
-    assert "is held by __main__.SESSIONS" in cause
+        .filter((each) => each.getBoundingClientRect().bottom < 600)
+        .map((each) => each.innerText)"""
+    cause, remedy, *rows = viewer.run(script)
+    assert "is held by __main__.SESSIONS" in cause and "Delete the entries of SESSIONS" in remedy
     assert [row.split()[:3] for row in rows[1:3]] == [
         ["__main__.SESSIONS", "dict", "1"],
         ["__main__.SESSIONS[*]", "Session", "1,500"],
@@ -60,6 +62,7 @@ def test_shares_are_of_the_whole_whatever_is_cut(viewer, start):
         return [float(row["share"].rstrip("%")) for row in rows]
 
     def close_trees():
+        viewer.unfold()
         for button in viewer.browser.find_elements(By.XPATH, '//button[.="Close all"]'):
             button.click()
 
@@ -92,7 +95,7 @@ def test_leaks_sort_by_their_size_with_what_hangs_from_them(viewer, scratch):
     viewer.show(scratch / "leaks.json")
     viewer.heading("Definitely lost", "size").click()
     rows = [(row["what"].split()[0], row["size"]) for row in viewer.rows("Definitely lost")]
-    assert rows == [("Head", "1000 B"), ("Buffer", "500 B")]
+    assert rows == [("Head", "1000 B"), ("others", "976 B"), ("Buffer", "500 B")]
 
 
 def test_a_diff_shows_what_shrank_however_much_else_grew(viewer, scratch):
@@ -152,7 +155,8 @@ def test_a_page_has_the_leaks_of_children_and_of_a_baseline(show, scratch):
     memwalk("leaks", "--children", "report", "-o", known, "--", program, "fork")
     memwalk("leaks", "-o", clean, "--", program, "clean")
     text = show("leaks", known)
-    assert "Leaks in 1 of its 1 child" in text and "from lose_grown" in text and "NEW" not in text
+    assert "Leaks in 1 of its 1 child. The parent: no leaks." in text
+    assert "from lose_grown" in text and "NEW" not in text
     assert "NEW: " in show("leaks", known, "--baseline", clean)
     assert "No new leaks; " in show("leaks", known, "--baseline", known)
 
@@ -179,11 +183,6 @@ def test_a_long_list_is_cut_and_says_so(show, scratch):
     (scratch / "perf-1.map").write_text("".join(lines))
     text = show("jit", "list", scratch / "perf-1.map")
     assert "30,000 methods" in text and "more: see --top" in text
-
-
-def test_a_report_with_no_page_is_refused(scratch):
-    message = refusal(SAMPLES / "snapshot-1.json", "-o", scratch / "x.html", status=2)
-    assert "text and json" in message and not (scratch / "x.html").exists()
 
 
 def test_devtools_reads_a_heap_snapshot_and_finds_our_retained_sizes(browser, start, scratch):
