@@ -1,29 +1,31 @@
 #include "base/stack.hpp"
 
-#include <numeric>
+#include "base/error.hpp"
 
 namespace memwalk {
 
-Stack::Stack(std::vector<Frame> frames) : numbers_(frames.size()) {
-  std::iota(numbers_.begin(), numbers_.end(), 0);
-  pool_ = std::make_shared<std::vector<Frame>>(std::move(frames));
+Stack::Stack(const std::vector<Frame>& frames) {
+  if (!frames.empty()) *this = FramePool().makeStack(frames);
 }
 
 std::vector<Frame> Stack::frames() const {
   std::vector<Frame> frames;
-  frames.reserve(numbers_.size());
-  for (const uint32_t number : numbers_) frames.push_back((*pool_)[number]);
+  frames.reserve(count_);
+  for (uint32_t position = first_; position < first_ + count_; ++position)
+    frames.push_back(storage_->frames[storage_->numbers[position]]);
   return frames;
 }
 
 Stack FramePool::makeStack(std::span<const Frame> frames) {
+  MEMWALK_CHECK(storage_->numbers.size() + frames.size() <= UINT32_MAX);
   Stack stack;
-  stack.pool_ = frames_;
-  stack.numbers_.reserve(frames.size());
+  stack.storage_ = storage_;
+  stack.first_ = static_cast<uint32_t>(storage_->numbers.size());
+  stack.count_ = static_cast<uint32_t>(frames.size());
   for (const Frame& frame : frames) {
-    const auto [known, isNew] = numbers_.try_emplace(frame, frames_->size());
-    if (isNew) frames_->push_back(frame);
-    stack.numbers_.push_back(known->second);
+    const auto [known, isNew] = numbers_.try_emplace(frame, storage_->frames.size());
+    if (isNew) storage_->frames.push_back(frame);
+    storage_->numbers.push_back(known->second);
   }
   return stack;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <span>
 #include <unordered_map>
@@ -18,17 +19,23 @@ class Stack {
 
   Stack() = default;
   // With frames of its own. Use a FramePool to make many.
-  Stack(std::vector<Frame> frames);
+  Stack(const std::vector<Frame>& frames);
 
-  bool empty() const { return numbers_.empty(); }
+  bool empty() const { return count_ == 0; }
   std::vector<Frame> frames() const;
   JsonForm jsonForm() const { return frames(); }
 
  private:
   friend class FramePool;
 
-  std::shared_ptr<const std::vector<Frame>> pool_;
-  std::vector<uint32_t> numbers_;
+  struct Storage {
+    std::vector<Frame> frames;
+    std::deque<uint32_t> numbers;  // of the frames of one stack after another
+  };
+
+  std::shared_ptr<const Storage> storage_;
+  uint32_t first_ = 0;  // in its `numbers`
+  uint32_t count_ = 0;
 };
 
 // Makes stacks that share their frames. They may outlive it.
@@ -41,7 +48,7 @@ class FramePool {
     size_t operator()(const Frame& frame) const;
   };
 
-  std::shared_ptr<std::vector<Frame>> frames_ = std::make_shared<std::vector<Frame>>();
+  std::shared_ptr<Stack::Storage> storage_ = std::make_shared<Stack::Storage>();
   std::unordered_map<Frame, uint32_t, Hash> numbers_;
 };
 

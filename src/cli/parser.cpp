@@ -13,10 +13,10 @@ namespace memwalk::cli {
 namespace {
 
 constexpr const char* kOverview =
-    R"(memwalk looks at the memory of a Linux process, or its core file, as it is.
+    R"(memwalk tells you why a Linux process is too big, leaking or out of memory.
 
 Examples:
-  memwalk 4121                    where a running process's memory is
+  memwalk 4121                    what holds its memory, and what to change
   memwalk unit:nginx              the same for all the processes of a service
   memwalk heap redis --free       a process's free lists, by its name
   memwalk leaks core.4121.zst     what was lost, from a core file

@@ -20,7 +20,7 @@ View viewHelp() {
   Esc                   cancel what is taking long
   q, Ctrl-C             quit; Ctrl-Z suspends, and Ctrl-L redraws
 
-  held        its own bytes, and all whose best path from a root goes by it
+  held        its own bytes, and all that is kept alive through it
   [*]         any element of a container, or any node of a list or a tree
   type?       a guess, from the shape of the blocks
   held by     the pointer to a block that is on its best path

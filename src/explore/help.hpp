@@ -5,7 +5,7 @@
 namespace memwalk::explore {
 
 inline constexpr const char* kMainKeys =
-    "? keys  l in  h out  / filter  s sort  c contents  r new look  w save  q quit";
+    "? keys  l in  h out  / filter  s sort  c contents  r refresh  w save  q quit";
 
 View viewHelp();
 

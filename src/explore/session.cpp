@@ -26,7 +26,7 @@ Subject Session::enterProcess(Subject subject, pid_t pid, const std::stop_token&
 Subject Session::lookAgain(Subject subject, const std::stop_token& stop) {
   const pid_t pid = subject.process.pid;
   if (!subject.process.isRunning())
-    throw Error("pid {} has exited. The last look can still be explored, and w saves it.", pid);
+    throw Error("pid {} has exited. Its last copy can still be explored, and w saves it.", pid);
   const SharedLook look = lookAt(pid, subject.service ? std::to_string(pid) : name_, stop);
   look->compareWith(*subject.look, stop);
   subject.look = look;

@@ -27,7 +27,7 @@ class Output {
   Format::Need need() const { return format_->need; }
   Presentation& presentation() { return presentation_; }
 
-  // Shows the first lines of the one screen at once, where a person may be waiting for them.
+  // Shows the first lines of the overview at once, where a person may be waiting for them.
   void writeOpening(const std::function<void(text::Page&)>& write, uint64_t residentBytes);
 
   // Throws UsageError if it is a saved report of a kind that the format cannot show.

@@ -1,4 +1,4 @@
-"""Starts tests/targets/causes.c, and reads the findings of the one screen."""
+"""Starts tests/targets/causes.c, and reads the findings of the overview."""
 
 from harness import build, report
 

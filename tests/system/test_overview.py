@@ -1,4 +1,4 @@
-"""The one screen."""
+"""The overview."""
 
 import json
 import re

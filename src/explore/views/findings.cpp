@@ -25,9 +25,9 @@ void addLeadingFindings(const OverviewReport& report, View& view) {
   for (const text::CrashPassage& passage : text::describeCrash(report.death, report.damage)) {
     if (!passage.isDetail) addText(passage.text, view, passage.tone);
   }
-  if (!report.complete) addText("This look is incomplete: i says why.", view, Tone::Warning);
+  if (!report.complete) addText("This report is incomplete: i says why.", view, Tone::Warning);
 
-  // In the order of the one screen.
+  // In the order of the overview.
   const auto addFinding = [&](const Finding& finding) {
     addText(finding.text, view, Tone::Strong);
     addText(text::withRemedies("", finding), view);

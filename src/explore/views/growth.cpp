@@ -10,8 +10,8 @@ namespace memwalk::explore {
 View viewGrowth(const SharedLook& look, const std::stop_token& /*stop*/) {
   View view{.place = "Growth"};
   if (!look->growth()) {
-    addText(look->isLive() ? "r takes a new look, and this view then shows what grew."
-                           : "Only a running process can be looked at again. To compare two files, "
+    addText(look->isLive() ? "r copies the process again, and this view then shows what grew."
+                           : "Only a running process can be refreshed. To compare two files, "
                              "run: memwalk diff BEFORE AFTER",
             view);
     return view;

@@ -17,9 +17,9 @@ View viewGrowth(const SharedLook& look, const std::stop_token& stop);
 // With an `earlier` report, it says how much each process has grown.
 View viewProcesses(const OverviewReport& service, const OverviewReport* earlier);
 
-// The one screen, as `memwalk TARGET` prints it.
+// The overview, as `memwalk TARGET` prints it.
 View viewOneScreen(const OverviewReport& report);
-// Adds the most important of what the one screen says.
+// Adds the most important of what the overview says.
 void addLeadingFindings(const OverviewReport& report, View& view);
 
 View viewHolder(const SharedLook& look, HolderNumber number, const std::stop_token& stop);

@@ -36,7 +36,7 @@ Part lostStacksSection(const LeaksReport& report, RowLimit& limit) {
 std::string notesOnLeak(const LeakGroup& group) {
   std::vector<std::string> notes;
   if (group.holds && group.holds->blocks != 0)
-    notes.push_back(fmt::format("with {} hanging from it", text::describe(*group.holds)));
+    notes.push_back(fmt::format("with {} lost through it", text::describe(*group.holds)));
   if (group.pool) notes.push_back("in pool " + label(*group.pool));
   if (group.requested && group.requested != group.bytes)
     notes.push_back(counted(*group.requested, "byte") + " requested");
@@ -103,10 +103,11 @@ Part kindSection(const LeaksReport& report, const LeakKindInfo& kind, RowLimit& 
     restHanging -= group->holds.value_or(Tally()).bytes;
   }
   if (rest.blocks != 0) rows.sums.push_back(cellsOfLeak({"others"}, rest, restHanging, ""));
-  return tableSection(
-      headline(std::string(kind.label)),
-      kind.name == kDefinite.name ? "A leak's size counts what hangs from it. Own does not." : "",
-      std::move(rows));
+  return tableSection(headline(std::string(kind.label)),
+                      kind.name == kDefinite.name
+                          ? "A leak's size counts what is indirectly lost through it. Own does not."
+                          : "",
+                      std::move(rows));
 }
 
 // Of one process, without its children.

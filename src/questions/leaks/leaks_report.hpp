@@ -14,7 +14,7 @@ struct CallFrame {
   using JsonForm = Frame;
 
   CallFrame() = default;
-  explicit CallFrame(Frame frame) : stack({std::move(frame)}) {}
+  explicit CallFrame(const Frame& frame) : stack(std::vector{frame}) {}
   CallFrame(const Frame& frame, FramePool& pool) : stack(pool.makeStack({&frame, 1})) {}
   Frame jsonForm() const { return stack.frames().front(); }
 
@@ -28,14 +28,14 @@ struct LeakGroup : Tally {
   std::optional<uint64_t> requested;
   std::optional<std::string> type;
   bool guessed = false;
-  std::optional<std::string> pool;  // that its blocks are chunks of
   std::optional<bool> isOfRuntime;  // set if the C or C++ library keeps it for its own use
+  std::optional<bool> isNew;        // set if there was a baseline
+  std::optional<std::string> pool;  // that its blocks are chunks of
   std::optional<uint64_t> holdsRequested;
   std::optional<Tally> holds;      // of a definitely lost group: what is indirectly lost with it
   std::vector<Group> hanging;      // the parts of that, largest first
   std::optional<uint64_t> offset;  // at which all of a possibly lost group is pointed to
   std::optional<std::string> contents;  // of the example, if they were asked for
-  std::optional<bool> isNew;            // set if there was a baseline
   std::optional<CallFrame> callFrame;
   Stack stack;
   std::optional<uint64_t> samples;       // of a sampled recording: its blocks that have stacks

@@ -5,7 +5,7 @@
 
 namespace memwalk::html {
 
-// The parts of the map's page that the one screen has too.
+// The parts of the map's page that the overview has too.
 Part whereSection(const Footprint& total, std::vector<Slice> slices, std::string_view explanation);
 Part kernelSection(const std::optional<std::vector<KernelReport>>& kernel);
 

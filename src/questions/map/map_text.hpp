@@ -6,7 +6,7 @@ namespace memwalk::text {
 
 inline constexpr std::string_view kOwnersCaption = "Every owner";
 
-// The table of owners, which the one screen's page has too.
+// The table of owners, which the overview's page has too.
 void writeOwners(const MapReport& report, Page& page);
 
 }  // namespace memwalk::text

@@ -5,7 +5,7 @@
 
 namespace memwalk {
 
-// What the one screen has no room for, and a page has. It costs several times as much.
+// What the overview has no room for, and a page has. It costs several times as much.
 OverviewCharts makeCharts(const Analysis& analysis);
 
 }  // namespace memwalk

@@ -201,7 +201,7 @@ struct OverviewReport : ReportHeader {
 
 namespace text {
 void write(const OverviewReport& report, Page& page);
-// The first lines of the one screen, which need no pause.
+// The first lines of the overview, which need no pause.
 void writeOpening(const OverviewReport& report, Page& page);
 }  // namespace text
 

@@ -6,7 +6,7 @@
 
 namespace memwalk {
 
-// Each of these takes `report`, the sums over a service, and `screens`, the one screen of each of
+// Each of these takes `report`, the sums over a service, and `screens`, the overview of each of
 // its processes, the largest first.
 
 // Sets `limits`, `outlier` and `findings`.
