@@ -8,8 +8,7 @@ static int (*isTurnedOff)(void);
 
 static void* findHook(unsigned long auxiliaryType, const char* name) {
   const uintptr_t inProgram = getauxval(auxiliaryType);
-  return inProgram != 0 ? pointerTo(firstModule()->bias + inProgram)
-                        : addressOf(findDefinition(firstModule(), name));
+  return inProgram != 0 ? pointerTo(firstModule()->bias + inProgram) : findExport(name);
 }
 
 static const char* textFromHook(unsigned long auxiliaryType, const char* name) {

@@ -86,8 +86,8 @@ static INLINE BlockRecord takeAt(Cell* place, uintptr_t block, unsigned shift, u
   const Cell cell = place != NULL ? LOAD(*place) : 0;
   BlockRecord record = {fieldOf(cell, 0, MEMWALK_CELL_STACK_BITS), cell >> kTimeAt,
                         fieldOf(cell, kSizeAt, MEMWALK_CELL_SIZE_BITS)};
-  if (record.stack == 0 ||
-      fieldOf(cell, kEighthAt, MEMWALK_CELL_EIGHTH_BITS) != eighthOf(block, shift)) {
+  if (UNLIKELY(record.stack == 0 ||
+      fieldOf(cell, kEighthAt, MEMWALK_CELL_EIGHTH_BITS) != eighthOf(block, shift))) {
     return (BlockRecord){0};
   }
   if (UNLIKELY(record.bytes == MEMWALK_CELL_LARGE))
@@ -116,7 +116,7 @@ static INLINE bool putAt(Cell* cell, uintptr_t block, unsigned shift, BlockRecor
 
 INLINE bool putRecord(uintptr_t block, BlockRecord record, BlockRecord* displaced) {
   if (UNLIKELY(!canHaveCell(block))) return false;
-  if (__builtin_expect(finestNeeded == kCoarsestShift, true)) {
+  if (LIKELY(finestNeeded == kCoarsestShift)) {
     Cell* const cell = findCell(block, kCoarsestShift);
     if (cell != NULL && UNLIKELY(fieldOf(LOAD(*cell), 0, MEMWALK_CELL_STACK_BITS) != 0))
       *displaced = takeAt(cell, block, kCoarsestShift, 0);

@@ -15,7 +15,7 @@ static int (*readClock)(int, Time*) = readClockBySystemCall;
 // This uses the vDSO directly, because a library that fakes the time may have replaced libc's
 // clock_gettime.
 void findClock(void) {
-  void* const fast = addressOf(findDefinition(firstModule(), "__vdso_clock_gettime"));
+  void* const fast = findExport("__vdso_clock_gettime");
   if (fast != NULL) readClock = fast;
 }
 

@@ -2,6 +2,7 @@
 // if it fails.
 #include "layout/preload.h"
 #include "preload/next.h"
+#include "preload/python_threads.h"
 #include "preload/recorder.h"
 #include "preload/startup.h"
 
@@ -33,6 +34,12 @@ REST void* finishFailed(enum MemwalkMallocCall call, size_t size) {
   return finish(NULL, call, size, CALLER);
 }
 
+REST void* recordPlainMalloc(size_t size) {
+  void* const block = next.malloc(size);
+  if (UNLIKELY(block == NULL)) return finish(NULL, MEMWALK_MALLOC, size, CALLER);
+  return notePlainBlock(block, size, MEMWALK_MALLOC, CALLER);
+}
+
 REST void* recordMalloc(size_t size) {
   shouldRecord();
   return finish(next.malloc(size), MEMWALK_MALLOC, size, CALLER);
@@ -45,6 +52,8 @@ REST void* recordCalloc(size_t count, size_t size) {
   if (!isRecording) return block;
   size_t bytes = 0;
   if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
+  if (recorder.isPlain && block != NULL)
+    return notePlainBlock(block, bytes, MEMWALK_CALLOC, CALLER);
   if (recorder.wipes) wipeBlock(block, bytes, bytes, false);
   noteBlock(block, bytes, MEMWALK_CALLOC, CALLER);
   return leaveWrapper(block);
@@ -61,13 +70,21 @@ REST void* recordRealloc(void* old, size_t size) {
     noteNotFreed(old, record);
   }
   if (!isRecorded) return block;
+  if (recorder.isPlain && block != NULL)
+    return notePlainBlock(block, size, MEMWALK_REALLOC, CALLER);
   if (recorder.wipes) wipeBlock(block, kept, size, old != NULL);
   noteBlock(block, size, MEMWALK_REALLOC, CALLER);
   return leaveWrapper(block);
 }
 
+REST void recordPlainFree(void* block, uintptr_t returnAddress) {
+  notePlainFree(block, returnAddress);
+  next.free(block);
+}
+
 REST void recordFree(void* block) {
-  if (shouldRecord()) noteFinalFree(block, CALLER);
+  if (UNLIKELY(hasPythonReaders())) awaitPythonReaders();
+  if (shouldRecord()) noteFree(block, CALLER);
   if (!isRecording) return next.free(block);
   next.free(block);
   leaveWrapper(NULL);
@@ -75,7 +92,7 @@ REST void recordFree(void* block) {
 
 // NOLINTBEGIN(readability-identifier-naming)
 EXPORTED void* malloc(size_t size) {
-  if (!passOver(size)) return recordMalloc(size);
+  if (!passOver(size)) return recorder.isPlain ? recordPlainMalloc(size) : recordMalloc(size);
   void* const block = next.malloc(size);
   return UNLIKELY(block == NULL) ? finishFailed(MEMWALK_MALLOC, size) : block;
 }
@@ -125,7 +142,10 @@ EXPORTED void* realloc(void* old, size_t size) {
 }
 
 EXPORTED void free(void* block) {
-  if (canFreeUnnoted(block, __builtin_return_address(0))) return next.free(block);
-  recordFree(block);
+  const uintptr_t returnAddress = (uintptr_t)__builtin_return_address(0);
+  if (UNLIKELY(holds(recorder.loader, returnAddress) || hasPythonReaders()))
+    return recordFree(block);
+  if (isSurelyUnrecorded(block)) return next.free(block);
+  recorder.isPlain ? recordPlainFree(block, returnAddress) : recordFree(block);
 }
 // NOLINTEND(readability-identifier-naming)

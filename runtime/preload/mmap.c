@@ -2,6 +2,7 @@
 // recorded they are tail calls, because `memwalk why` takes a frame of this library on the stack to
 // mean that the thread is in malloc.
 #include "preload/next.h"
+#include "preload/python_threads.h"
 #include "preload/recorder.h"
 #include "preload/startup.h"
 
@@ -37,6 +38,7 @@ EXPORTED void* mmap64(void* hint, size_t bytes, int protection, int flags, int f
 }
 
 EXPORTED int munmap(void* start, size_t bytes) {
+  if (UNLIKELY(hasPythonReaders())) awaitPythonReaders();
   if (!shouldRecord()) return next.munmap(start, bytes);
   const BlockRecord record = forget(start, bytes);
   const int result = next.munmap(start, bytes);

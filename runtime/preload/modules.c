@@ -15,9 +15,7 @@ uint32_t unloadCount;
 static Module* modules;
 static int (*findObject)(void*, FoundObject*);  // takes no lock; since glibc 2.35
 
-void findLoaderCalls(void) {
-  findObject = addressOf(findDefinition(firstModule(), "_dl_find_object"));
-}
+void findLoaderCalls(void) { findObject = findExport("_dl_find_object"); }
 
 void forgetModules(void) { modules = NULL; }
 

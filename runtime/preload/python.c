@@ -1,38 +1,41 @@
 #include "preload/python.h"
 
 #include "layout/python_lines.h"
+#include "preload/modules.h"
+#include "preload/python_threads.h"
+#include "preload/state.h"
 #include "preload/symbols.h"
+#include "preload/unwind.h"
 
-enum { kOldestMinor = 8, kNewestMinor = 15 };
-
-// Offsets in CPython's structs, for 64-bit builds that have the GIL.
+// Offsets in the structs of CPython 3.`minor`, in a 64-bit build.
 typedef struct {
-  uint8_t topFrame;                                        // in a thread's state
+  uint8_t minor;
+  uint8_t extra;     // the bytes that a free-threaded build adds to each object's header
+  uint8_t topFrame;  // in a thread's state
   uint8_t previous, code, instruction, owner;              // in a frame
   uint8_t firstLine, file, name, lineTable, instructions;  // in code
 } Layout;
 
-static const Layout kLayouts[kNewestMinor - kOldestMinor + 1] = {
-    {24, 24, 32, 104, 0, 40, 104, 112, 120, 0},   // 3.8
-    {24, 24, 32, 104, 0, 40, 104, 112, 120, 0},   // 3.9
-    {24, 24, 32, 96, 0, 40, 104, 112, 120, 0},    // 3.10
-    {56, 48, 32, 56, 0, 72, 112, 128, 136, 184},  // 3.11
-    {56, 8, 0, 56, 70, 68, 112, 128, 136, 192},   // 3.12
-    {72, 8, 0, 56, 70, 68, 112, 128, 136, 200},   // 3.13
-    {72, 8, 0, 56, 74, 68, 112, 128, 136, 208},   // 3.14
-    {72, 8, 0, 56, 74, 68, 112, 128, 136, 208},   // 3.15
+static const Layout kLayouts[] = {
+    {8, 0, 24, 24, 32, 104, 0, 40, 104, 112, 120, 0},
+    {9, 0, 24, 24, 32, 104, 0, 40, 104, 112, 120, 0},
+    {10, 0, 24, 24, 32, 96, 0, 40, 104, 112, 120, 0},
+    {11, 0, 56, 48, 32, 56, 0, 72, 112, 128, 136, 184},
+    {12, 0, 56, 8, 0, 56, 70, 68, 112, 128, 136, 192},
+    {13, 0, 72, 8, 0, 56, 70, 68, 112, 128, 136, 200},
+    {14, 0, 72, 8, 0, 56, 74, 68, 112, 128, 136, 208},
+    {15, 0, 72, 8, 0, 56, 74, 68, 112, 128, 136, 208},
+    {13, 16, 72, 8, 0, 56, 70, 84, 128, 144, 152, 216},
+    {14, 16, 72, 8, 0, 56, 78, 84, 128, 144, 152, 232},
 };
+// In objects. A free-threaded build has them `extra` bytes further on.
 enum { kTypeAt = 8, kLengthAt = 16, kHashAt = 24, kTextStateAt = 32, kBytesAt = 32 };
 
 static struct {
-  unsigned minor;
+  size_t layout;  // its position in kLayouts
   Layout at;
   uintptr_t codeType;
-  uintptr_t (*runningThread)(void);  // before 3.12, whichever thread has the GIL
-  uintptr_t (*ownThread)(void);
 } python;
-
-static void* findExport(const char* name) { return addressOf(findDefinition(firstModule(), name)); }
 
 // Py_Version came with 3.11. Each release before it has a symbol that the last one lacks.
 static unsigned findMinorRelease(void) {
@@ -43,75 +46,130 @@ static unsigned findMinorRelease(void) {
   return findExport("PyPickleBuffer_FromObject") != NULL ? 8 : 0;
 }
 
+static bool findLayout(void) {
+  const unsigned minor = findMinorRelease();
+  const bool isFreeThreaded = findExport("_Py_DecRefShared") != NULL;
+  // A build that traces references has other layouts.
+  if (minor < 13 && findExport("_Py_ForgetReference") != NULL) return false;
+  for (python.layout = 0; python.layout < COUNT(kLayouts); ++python.layout) {
+    python.at = kLayouts[python.layout];
+    if (python.at.minor == minor && (python.at.extra != 0) == isFreeThreaded) return true;
+  }
+  return false;
+}
+
 bool findPython(void) {
   python.codeType = BY_WORD_SIZE((uintptr_t)findExport("PyCode_Type"), 0);
-  if (python.codeType == 0) return false;
-  python.minor = findMinorRelease();
-  // Free-threaded builds, and those that trace references, have other layouts.
-  if (python.minor < kOldestMinor || python.minor > kNewestMinor ||
-      findExport("_Py_DecRefShared") != NULL ||
-      (python.minor < 13 && findExport("_Py_ForgetReference") != NULL)) {
+  if (python.codeType == 0 || !findLayout() || !findPythonThreadCalls(python.at.minor))
     return false;
-  }
-  python.at = kLayouts[python.minor - kOldestMinor];
-  python.runningThread =
-      findExport(python.minor >= 13 ? "PyThreadState_GetUnchecked" : "_PyThreadState_UncheckedGet");
-  python.ownThread = findExport("PyGILState_GetThisThreadState");
-  return python.runningThread != NULL && python.ownThread != NULL;
+  const Definition evaluator = findDefinition(firstModule(), "_PyEval_EvalFrameDefault");
+  if (evaluator.module == NULL) return false;
+  recorder.evaluator = (Range){(uintptr_t)addressOf(evaluator), evaluator.symbol->bytes};
+  recorder.interpreter = rangeOfModuleAt(addressOf(evaluator));
+  return true;
 }
 
 static INLINE uint8_t byteAt(uintptr_t address) { return *(const uint8_t*)pointerTo(address); }
 static INLINE int32_t intAt(uintptr_t address) { return *(const int32_t*)pointerTo(address); }
 
-INLINE uintptr_t innermostPythonFrame(void) {
-  const uintptr_t thread = python.runningThread();
-  if (thread == 0 || (python.minor < 12 && thread != python.ownThread())) return 0;
-  const uintptr_t top = wordAt(thread + python.at.topFrame);
-  if (top == 0 || python.minor < 11 || python.minor > 12) return top;
-  return wordAt(top + (python.minor == 11 ? kWord : 0));  // those two have a struct in between
+static INLINE uintptr_t innermostFrame(const Layout* at, uintptr_t state) {
+  const uintptr_t top = wordAt(state + at->topFrame);
+  if (top == 0 || at->minor < 11 || at->minor > 12) return top;
+  return wordAt(top + (at->minor == 11 ? kWord : 0));  // those two have a struct in between
 }
 
-INLINE uintptr_t pythonCallerOf(uintptr_t frame) { return wordAt(frame + python.at.previous); }
+uintptr_t innermostPythonFrame(uintptr_t state) { return innermostFrame(&python.at, state); }
+
+uintptr_t pythonCallerOf(uintptr_t frame) { return wordAt(frame + python.at.previous); }
 
 // From 3.12, a frame with no code of the program's marks each call from native code.
-static INLINE bool isEntryMark(uintptr_t frame) {
+static INLINE bool isEntryMark(const Layout* at, uintptr_t frame) {
   enum { kLeastNativeOwner = 3 };
-  return python.at.owner != 0 && byteAt(frame + python.at.owner) >= kLeastNativeOwner;
+  return at->owner != 0 && byteAt(frame + at->owner) >= kLeastNativeOwner;
 }
 
 static bool isEntry(uintptr_t frame) {
   enum { kIsEntryAt = 68 };
-  if (python.minor <= 11) return python.minor < 11 || byteAt(frame + kIsEntryAt) != 0;
-  return pythonCallerOf(frame) == 0 || isEntryMark(pythonCallerOf(frame));
+  if (python.at.minor <= 11) return python.at.minor < 11 || byteAt(frame + kIsEntryAt) != 0;
+  return pythonCallerOf(frame) == 0 || isEntryMark(&python.at, pythonCallerOf(frame));
 }
 
-static INLINE uintptr_t codeOf(uintptr_t frame) {
+static INLINE uintptr_t codeOf(const Layout* at, uintptr_t frame) {
   enum { kTagBits = 3 };
-  return wordAt(frame + python.at.code) & ~(uintptr_t)kTagBits;
+  return wordAt(frame + at->code) & ~(uintptr_t)(at->minor >= 14 ? kTagBits : 0);
+}
+
+static bool isFreeThreadedSince(unsigned minor) {
+  return python.at.extra != 0 && python.at.minor >= minor;
+}
+
+// From 3.14, each thread of a free-threaded build runs its own copy of the instructions. Another
+// thread may replace the table of copies while it is read.
+static uintptr_t instructionsOf(uintptr_t frame, uintptr_t code) {
+  enum { kCopyNumberAt = 72, kCopiesAt = 224 };
+  const size_t number = isFreeThreadedSince(14) ? intAt(frame + kCopyNumberAt) : 0;
+  if (number == 0) return code + python.at.instructions;
+  uintptr_t** const place = pointerTo(code + kCopiesAt);
+  for (;;) {
+    const uintptr_t* const copies = LOAD(*place);
+    const uintptr_t copy = LOAD(copies[1 + number]);  // the first word is their count
+    if (copies == LOAD(*place)) return copy;
+  }
 }
 
 static uintptr_t offsetInCode(uintptr_t frame, uintptr_t code) {
   const uintptr_t place = frame + python.at.instruction;
-  const intptr_t offset = python.minor >= 11
-                              ? (intptr_t)(wordAt(place) - code - python.at.instructions)
-                              : (intptr_t)intAt(place) * (python.minor == 10 ? 2 : 1);
+  const intptr_t offset = python.at.minor >= 11
+                              ? (intptr_t)(wordAt(place) - instructionsOf(frame, code))
+                              : (intptr_t)intAt(place) * (python.at.minor == 10 ? 2 : 1);
   return offset < 0 ? 0 : offset;
 }
 
-// Code that was freed may have a successor at its address, so its names count too.
-INLINE uint64_t identifyPythonFrame(uintptr_t frame) {
-  const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-  const uintptr_t code = isEntryMark(frame) ? 0 : codeOf(frame);
+static INLINE bool isLiveCode(const Layout* at, uintptr_t code) {
+  if (at->minor < 11) return code != 0;
   // 3.11 unlinks a frame only after releasing its code, which may run callbacks as it is freed.
-  if (code == 0 || wordAt(code) == 0 || wordAt(code + kTypeAt) != python.codeType) return 0;
-  const uintptr_t file = wordAt(code + python.at.file);
-  const uintptr_t name = wordAt(code + python.at.name);
-  if (file == name) return 0;  // the interpreter's own code, such as that which follows __init__
+  return code != 0 && (at->minor != 11 || wordAt(code) != 0) &&
+         wordAt(code + at->extra + kTypeAt) == python.codeType;
+}
+
+// Code that was freed may have a successor at its address, so its names count too.
+static INLINE uint64_t identify(const Layout* at, uintptr_t frame) {
+  const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+  if (isEntryMark(at, frame)) return 0;
+  const uintptr_t code = codeOf(at, frame);
+  if (UNLIKELY(!isLiveCode(at, code))) return 0;
+  const uintptr_t file = wordAt(code + at->file);
+  const uintptr_t name = wordAt(code + at->name);
+  // The interpreter's own code, such as that which follows __init__.
+  if (UNLIKELY(file == name)) return 0;
   // From 3.11 this is the low half of a pointer into the code.
-  const uint64_t instruction = (uint32_t)intAt(frame + python.at.instruction);
-  const uint64_t place = instruction << 32 | (uint32_t)intAt(code + python.at.firstLine);
-  const uint64_t names = (wordAt(name + kHashAt) + file) * odd + wordAt(file + kHashAt);
-  return (((names + code) * odd + place) * odd) | 1;
+  const uint64_t instruction = (uint32_t)intAt(frame + at->instruction);
+  const uint64_t place = instruction << 32 | (uint32_t)intAt(code + at->firstLine);
+  const size_t hashAt = at->extra + kHashAt;
+  const uint64_t names = (wordAt(name + hashAt) + file) * odd + wordAt(file + hashAt);
+  return ((names + code) * odd + place) << 1 | 1;
+}
+
+uint64_t identifyPythonFrame(uintptr_t frame) { return identify(&python.at, frame); }
+
+static INLINE uint64_t hashFrames(const Layout* at, uintptr_t state) {
+  uint64_t hash = 0;
+  size_t room = MEMWALK_RECORDED_DEPTH;
+  for (uintptr_t frame = innermostFrame(at, state); frame != 0 && room-- != 0;
+       frame = wordAt(frame + at->previous))
+    hash = mixHash(hash ^ identify(at, frame), 0);
+  return hash;
+}
+
+// This runs for each block, so each layout has a copy of the loop with its offsets as constants.
+INLINE uint64_t hashPythonFrames(uintptr_t state) {
+#define CASE(i) \
+  case i: return hashFrames(&kLayouts[i], state);
+  switch (python.layout) {
+    CASE(0)
+    CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) default
+        : return hashFrames(&python.at, state);
+  }
 }
 
 static size_t encodedBytes(uint32_t point) {
@@ -127,11 +185,14 @@ static void encode(uint32_t point, char* into) {
 // Copies as much of the end of a str as fits, in UTF-8.
 static void copyText(uintptr_t text, char* into, size_t room) {
   enum { kWidthShift = 2, kWidthMask = 7, kCompact = 1 << 5, kAscii = 1 << 6 };
-  const uint8_t state = byteAt(text + kTextStateAt);
+  enum { kLaterStateShift = 6 };
+  text += python.at.extra;
+  const uint8_t state =
+      intAt(text + kTextStateAt) >> (isFreeThreadedSince(14) ? kLaterStateShift : 0);
   const size_t width = state >> kWidthShift & kWidthMask;
   if ((state & kCompact) == 0 || width > sizeof(uint32_t)) return;
   const size_t header =
-      python.minor <= 11 ? ((state & kAscii) != 0 ? 48 : 72) : ((state & kAscii) != 0 ? 40 : 56);
+      python.at.minor <= 11 ? ((state & kAscii) != 0 ? 48 : 72) : ((state & kAscii) != 0 ? 40 : 56);
   size_t start = room - 1;
   for (size_t i = wordAt(text + kLengthAt); i-- != 0;) {
     uint32_t point = 0;
@@ -145,11 +206,11 @@ static void copyText(uintptr_t text, char* into, size_t room) {
 }
 
 void describePythonFrame(uintptr_t frame, struct MemwalkRecordedPythonLine* line) {
-  const uintptr_t code = codeOf(frame);
-  const uintptr_t table = wordAt(code + python.at.lineTable);
+  const uintptr_t code = codeOf(&python.at, frame);
+  const uintptr_t table = wordAt(code + python.at.lineTable) + python.at.extra;
   line->line = memwalkPythonLineAt(offsetInCode(frame, code), pointerTo(table + kBytesAt),
                                    wordAt(table + kLengthAt), intAt(code + python.at.firstLine),
-                                   python.minor);
+                                   python.at.minor);
   line->isEntry = isEntry(frame);
   copyText(wordAt(code + python.at.name), line->function, sizeof line->function);
   copyText(wordAt(code + python.at.file), line->file, sizeof line->file);

@@ -1,6 +1,7 @@
 #include "preload/python_stacks.h"
 
 #include "preload/python.h"
+#include "preload/python_threads.h"
 #include "preload/stacks.h"
 #include "preload/store.h"
 
@@ -59,25 +60,44 @@ static uint32_t addPair(Thread* thread, uintptr_t frame, uint32_t native, int ca
   if (number != 0) return number;
   struct MemwalkRecordedStack record = {0, timeNow(thread), call, MEMWALK_STACK_PYTHON};
   if (appendItem(MEMWALK_NODES, &node, sizeof node, &record.node) == NULL) return 0;
-  return appendStack(hash, &record);
+  return appendStack(hash, &record, 0);
 }
 
-static COLD uint32_t lockAndAddPair(Thread* thread, uint64_t hash, uintptr_t frame, uint32_t native,
+static COLD uint32_t lockAndAddPair(Thread* thread, uint64_t hash, uintptr_t state, uint32_t native,
                                     int call) {
   if (!lockStore()) return 0;
-  const uint32_t number = addPair(thread, frame, native, call);
+  const uint32_t number = addPair(thread, innermostPythonFrame(state), native, call);
   if (number != 0) keepNumber(hash, number);
   unlockStore();
   return number;
 }
 
-__attribute__((noinline)) uint32_t addPythonLines(Thread* thread, uint32_t native, int call) {
-  const uintptr_t innermost = native != 0 ? innermostPythonFrame() : 0;
-  if (innermost == 0) return native;
-  uint64_t hash = mixHash(mixHash(0, kFrames), native);
-  size_t room = MEMWALK_RECORDED_DEPTH;
-  for (uintptr_t frame = innermost; frame != 0 && room-- != 0; frame = pythonCallerOf(frame))
-    hash = mixWide(hash, identifyPythonFrame(frame));
-  const uint32_t number = findNumber(hash);
-  return UNLIKELY(number == 0) ? lockAndAddPair(thread, hash, innermost, native, call) : number;
+static INLINE uint32_t findPair(Thread* thread, uintptr_t state, uint32_t native, int call) {
+  const uint64_t hash = mixHash(hashPythonFrames(state) + kFrames, native) | 1;
+  RecentPair* const recent = &thread->recentPairs[(hash >> 1) % COUNT(thread->recentPairs)];
+  if (UNLIKELY(recent->hash != hash)) {
+    const uint32_t number = findNumber(hash);
+    *recent = (RecentPair){
+        hash, number != 0 ? number : lockAndAddPair(thread, hash, state, native, call)};
+  }
+  return recent->number;
+}
+
+static __attribute__((noinline)) uint32_t findPairWithoutGil(Thread* thread, uint32_t native,
+                                                             int call) {
+  const uintptr_t state = holdPythonThread();
+  if (state == 0) return native;
+  const uint32_t number = findPair(thread, state, native, call);
+  releasePythonThread();
+  return number;
+}
+
+// A program that embeds Python may hand the state of one thread to another, and CPython still gives
+// it as the first one's own. The flags show whether this thread can be the one that runs it.
+INLINE uint32_t addPythonLines(Thread* thread, uint32_t stack, int call) {
+  const uint32_t native = withoutFlags(stack);
+  if (native == 0 || (stack & kOutsideInterpreter) != 0) return native;
+  const uintptr_t state = runningPythonThread();
+  if (state != 0) return findPair(thread, state, native, call);
+  return (stack & kInEvaluator) != 0 ? findPairWithoutGil(thread, native, call) : native;
 }

@@ -3,5 +3,6 @@
 
 #include "preload/threads.h"
 
-// Returns `native` if the thread is running no Python, and 0 if the recording has stopped.
-uint32_t addPythonLines(Thread* thread, uint32_t native, int call);
+// `stack` is from captureStack. Returns its number if the thread is running no Python, and 0 if the
+// recording has stopped.
+uint32_t addPythonLines(Thread* thread, uint32_t stack, int call);

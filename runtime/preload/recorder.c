@@ -4,6 +4,7 @@
 #include "preload/mappings.h"
 #include "preload/modules.h"
 #include "preload/python_stacks.h"
+#include "preload/python_threads.h"
 #include "preload/seccomp_filters.h"
 #include "preload/sigbus_guard.h"
 #include "preload/sites.h"
@@ -30,6 +31,7 @@ static COLD void continueInChild(void) {
   forkMark.isThisProcess = true;
   recorder.pid = ownPid();
   forgetCallsUnderWay();
+  forgetPythonReaders();
   if (!isBusy) endGuard();
   if (recording == NULL) return;
   markThreadIdsStale();
@@ -112,17 +114,18 @@ static COLD void noteFailure(size_t bytes, uint32_t stack, uint32_t time) {
 
 // Keeps an address out of the registers that deeper calls save on the stack.
 static INLINE uintptr_t invert(uintptr_t address) {
+  __asm__ volatile("" : "+r"(address) : : "memory");
   address = ~address;
   __asm__ volatile("" : "+r"(address) : : "memory");
   return address;
 }
 
 static INLINE uint32_t stackOf(Thread* thread, const Caller* caller, int call) {
-  const uint32_t native = captureStack(thread, caller, call);
+  const uint32_t stack = captureStack(thread, caller, call);
+  if (!UNLIKELY(recorder.readsPython)) return stack;
   // The loader may be growing the thread-local storage that Python would be asked to read.
-  if (!UNLIKELY(recorder.readsPython) || holds(recorder.loader, caller->returnAddress))
-    return native;
-  return addPythonLines(thread, native, call);
+  return holds(recorder.loader, caller->returnAddress) ? withoutFlags(stack)
+                                                       : addPythonLines(thread, stack, call);
 }
 
 static COLD void tallySample(Thread* thread, uintptr_t block, BlockRecord record,
@@ -131,46 +134,68 @@ static COLD void tallySample(Thread* thread, uintptr_t block, BlockRecord record
   tally(&thread->tallies, record.stack, record.bytes, change, sampling.bytes);
 }
 
+// In the functions below, `isPlain` is a constant. If it is true then so is recorder.isPlain, and
+// the tests for other kinds of recording are compiled out.
+
 static INLINE void tallyBlock(Thread* thread, uintptr_t block, BlockRecord record,
-                              enum Change change) {
-  if (UNLIKELY(sampling.bytes != 0)) return tallySample(thread, block, record, change);
+                              enum Change change, bool isPlain) {
+  if (!isPlain && sampling.bytes != 0) return tallySample(thread, block, record, change);
   tally(&thread->tallies, record.stack, record.bytes, change, 0);
 }
 
-static INLINE void tallyFreed(Thread* thread, uintptr_t block, BlockRecord record) {
-  if (record.stack != 0) tallyBlock(thread, block, record, kFreed);
+static COLD void tallyDisplaced(Thread* thread, uintptr_t block, BlockRecord record) {
+  tallyBlock(thread, block, record, kFreed, false);
 }
 
 static INLINE void addRecord(Thread* thread, uintptr_t block, BlockRecord record,
-                             enum Change change) {
+                             enum Change change, bool isPlain) {
   BlockRecord displaced = {0};
   const bool isPut = putRecord(block, record, &displaced);
-  if (UNLIKELY(displaced.stack != 0)) tallyFreed(thread, block, displaced);
+  if (UNLIKELY(displaced.stack != 0)) tallyDisplaced(thread, block, displaced);
   if (isPut) {
-    tallyBlock(thread, block, record, change);
+    tallyBlock(thread, block, record, change, isPlain);
   } else {
     noteSkipped();
   }
 }
 
-void noteBlock(void* block, size_t bytes, int call, const Caller* caller) {
+// `hidden` is the block's address, inverted.
+static INLINE void addBlock(uintptr_t hidden, size_t bytes, int call, const Caller* caller,
+                            bool isPlain) {
   if (UNLIKELY(isNested(caller))) return;
-  const uintptr_t hidden = invert((uintptr_t)block);
-  if (UNLIKELY(sampling.bytes != 0) && hidden != UINTPTR_MAX && !chooseBlock(bytes)) return;
+  if (!isPlain && sampling.bytes != 0 && hidden != UINTPTR_MAX && !chooseBlock(bytes)) return;
   Thread* const thread = enter();
   if (UNLIKELY(thread == NULL)) return noteSkipped();
   const BlockRecord record = {stackOf(thread, caller, call), timeNow(thread), bytes};
-  if (UNLIKELY(hidden == UINTPTR_MAX)) {
+  if (!isPlain && UNLIKELY(hidden == UINTPTR_MAX)) {
     noteFailure(bytes, record.stack, record.time);
-  } else if (record.stack != 0) {
-    if (recorder.wipes) noteHeapAddresses(invert(hidden), bytes);
-    addRecord(thread, invert(hidden), record, kAllocated);
+  } else if (LIKELY(record.stack != 0)) {
+    if (!isPlain && recorder.wipes) noteHeapAddresses(invert(hidden), bytes);
+    addRecord(thread, invert(hidden), record, kAllocated, isPlain);
     if (kServesAnnotations) ignoreIfDisabled(invert(hidden));
   }
   leave(caller);
 }
 
-static INLINE BlockRecord removeRecord(void* block, const Caller* caller, bool isByLoader) {
+__attribute__((noinline)) void noteBlock(void* block, size_t bytes, int call,
+                                         const Caller* caller) {
+  addBlock(invert((uintptr_t)block), bytes, call, caller, false);
+}
+
+INLINE void* notePlainBlock(void* block, size_t bytes, int call, const Caller* caller) {
+  const uintptr_t hidden = invert((uintptr_t)block);
+  addBlock(hidden, bytes, call, caller, true);
+  return pointerTo(invert(hidden));
+}
+
+// In a signal handler that interrupted the recorder, the tallies must not be touched, but the freed
+// block's record must still be removed.
+static COLD BlockRecord removeUntallied(uintptr_t block) {
+  return isRecording ? takeRecord(block, 0) : (BlockRecord){0};
+}
+
+static INLINE BlockRecord removeRecord(void* block, uintptr_t returnAddress, bool isByLoader,
+                                       bool isPlain) {
   if (block == NULL) return (BlockRecord){0};
   // The allocator is about to read the block's header. Overlap that cache miss with the one on the
   // shadow cell.
@@ -179,37 +204,31 @@ static INLINE BlockRecord removeRecord(void* block, const Caller* caller, bool i
   // then the loader calls free.
   if (UNLIKELY(isByLoader)) markMaskStale();
   Thread* const thread = enter();
-  // In a signal handler that interrupted the recorder, the tallies must not be touched, but the
-  // freed block's record must still be removed.
-  if (UNLIKELY(thread == NULL))
-    return isRecording ? takeRecord((uintptr_t)block, 0) : (BlockRecord){0};
+  if (UNLIKELY(thread == NULL)) return removeUntallied((uintptr_t)block);
   if (UNLIKELY(isByLoader)) noteFreeByLoader(block);
   // A whole stack would double the recorder's cost. The loader may be changing its list of modules,
   // which a new site needs.
-  const Site* const site = UNLIKELY(isByLoader) ? NULL : findSite(caller->returnAddress, false);
+  const Site* const site = UNLIKELY(isByLoader) ? NULL : findSite(returnAddress, false);
   const BlockRecord record = takeRecord((uintptr_t)block, site != NULL ? site->number : 0);
-  tallyFreed(thread, (uintptr_t)block, record);
+  if (LIKELY(record.stack != 0)) tallyBlock(thread, (uintptr_t)block, record, kFreed, isPlain);
   if (kServesAnnotations) forgetIgnored((uintptr_t)block, record.bytes);
   leave(NULL);
   return record;
 }
 
 __attribute__((noinline)) BlockRecord noteFree(void* block, const Caller* caller) {
-  return removeRecord(block, caller, holds(recorder.loader, caller->returnAddress));
+  return removeRecord(block, caller->returnAddress, holds(recorder.loader, caller->returnAddress),
+                      false);
 }
 
-__attribute__((noinline)) void noteFinalFree(void* block, const Caller* caller) {
-  if (UNLIKELY(holds(recorder.loader, caller->returnAddress))) {
-    noteFree(block, caller);
-  } else {
-    removeRecord(block, caller, false);
-  }
+INLINE void notePlainFree(void* block, uintptr_t returnAddress) {
+  removeRecord(block, returnAddress, false, true);
 }
 
 COLD void noteNotFreed(void* block, BlockRecord record) {
   Thread* const thread = record.stack != 0 ? enter() : NULL;
   if (thread == NULL) return;
-  addRecord(thread, (uintptr_t)block, record, kPutBack);
+  addRecord(thread, (uintptr_t)block, record, kPutBack, false);
   leave(NULL);
 }
 
@@ -230,7 +249,7 @@ void noteMapping(uintptr_t start, size_t bytes, int call, const Caller* caller) 
 uint32_t noteStack(const Caller* caller) {
   Thread* const thread = enter();
   if (thread == NULL) return 0;
-  const uint32_t stack = captureStack(thread, caller, 0);
+  const uint32_t stack = withoutFlags(captureStack(thread, caller, 0));
   leave(NULL);
   return stack;
 }

@@ -27,9 +27,13 @@ static INLINE bool canFreeUnnoted(const void* block, const void* returnAddress) 
 
 // Call this before the block is really freed, because another thread may be given it at once.
 BlockRecord noteFree(void* block, const Caller* caller);
-// The same, and quicker, for a call that cannot fail and so needs no record back.
-void noteFinalFree(void* block, const Caller* caller);
 void noteNotFreed(void* block, BlockRecord record);
+
+// These are quicker, and only for recorder.isPlain. They pass no block's address to a function that
+// could save it on the stack, so no frames need wiping. The first returns its block, which must not
+// be null. The second is not for the loader's calls.
+void* notePlainBlock(void* block, size_t bytes, int call, const Caller* caller);
+void notePlainFree(void* block, uintptr_t returnAddress);
 
 // `call` is MEMWALK_CALL_MMAP or MEMWALK_CALL_MREMAP. A start of 0 is a failure.
 void noteMapping(uintptr_t start, size_t bytes, int call, const Caller* caller);

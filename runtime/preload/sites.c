@@ -94,7 +94,7 @@ INLINE const Site* findSite(uintptr_t address, bool isInterrupted) {
   for (size_t i = firstSlot(key);; ++i) {
     const Site* const slot = &table->slots[i & table->mask];
     const uintptr_t found = LOAD(slot->key);
-    if (found == key) return slot;
+    if (LIKELY(found == key)) return slot;
     if (found == 0) return lockAndAddSite(key, isInterrupted);
   }
 }

@@ -52,7 +52,8 @@ static INLINE uint16_t* slotFor(StackCache* cache, Edge edge) {
   const uint64_t hash = (edge.from * 0x10001 + edge.found) * UINT64_C(0x9e3779b97f4a7c15);
   for (size_t i = hash >> (64 - kSlotBits);; i = (i + 1) % kSlots) {
     const size_t run = cache->slots[i];
-    if (run == 0 || (cache->words[run - 2] == edge.from && cache->words[run - 1] == edge.found))
+    if (UNLIKELY(run == 0) ||
+        LIKELY(cache->words[run - 2] == edge.from && cache->words[run - 1] == edge.found))
       return &cache->slots[i];
   }
 }
@@ -65,6 +66,7 @@ INLINE uint32_t findCachedStack(StackCache* cache, const Caller* caller, int cal
   Edge edge = {(uint64_t)(uintptr_t)caller << kCallBits | call, caller->returnAddress};
   for (size_t run; (run = *slotFor(cache, edge)) != 0;) {
     const Check* check = &cache->words[run];
+#pragma GCC unroll 4
     while (stack[placeOf(*check)] == *check >> kPlaceBits) ++check;
     if (*check >= kLast) return *check >> kPlaceBits;
     edge = (Edge){check - cache->words, stack[placeOf(*check)]};

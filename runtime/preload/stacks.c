@@ -95,20 +95,30 @@ bool keepNumber(uint64_t hash, uint32_t number) {
   return true;
 }
 
-uint32_t appendStack(uint64_t hash, const struct MemwalkRecordedStack* record) {
+uint32_t appendStack(uint64_t hash, const struct MemwalkRecordedStack* record, uint32_t flags) {
   uint32_t number = 0;
   if (appendItem(MEMWALK_STACKS, record, sizeof *record, &number) == NULL) return 0;
   if (number >> MEMWALK_CELL_STACK_BITS != 0) {
     stopRecording(MEMWALK_STOPPED_BY_CAPACITY, 0);
     return 0;
   }
-  return keepNumber(hash, number) ? number : 0;
+  return keepNumber(hash, number | flags) ? number | flags : 0;
+}
+
+static uint32_t flagsOf(const Unwinder* unwinder) {
+  if (!recorder.readsPython) return 0;
+  bool isOutside = unwinder->end == MEMWALK_STACK_WHOLE;
+  for (size_t i = 0; i < unwinder->depth; ++i) {
+    if (holds(recorder.evaluator, unwinder->frames[i].at.ip)) return kInEvaluator;
+    if (holds(recorder.interpreter, unwinder->frames[i].at.ip)) isOutside = false;
+  }
+  return isOutside ? kOutsideInterpreter : 0;
 }
 
 static uint32_t addStack(Thread* thread, uint64_t hash, int call) {
   const struct MemwalkRecordedStack record = {addNodes(&thread->unwinder), timeNow(thread), call,
                                               thread->unwinder.end};
-  return record.node != 0 ? appendStack(hash, &record) : 0;
+  return record.node != 0 ? appendStack(hash, &record, flagsOf(&thread->unwinder)) : 0;
 }
 
 static __attribute__((noinline)) uint32_t lockAndAddStack(Thread* thread, uint64_t hash, int call) {

@@ -30,6 +30,7 @@ static void beginRecording(const Settings* settings) {
   recorder.wipes = settings->wipes;
   recorder.readsPython = settings->wantsPython && findPython();
   sampling.bytes = settings->sampleBytes;
+  recorder.isPlain = !recorder.wipes && sampling.bytes == 0;
   startForkDetection();
   if (settings->path[0] != '\0') {
     hookSignalCalls();

@@ -28,6 +28,10 @@ static inline const LinkMap* libcModule(void) {
   return findDefinition(ownModule(), "gnu_get_libc_version").module;
 }
 
+static inline void* findExport(const char* name) {
+  return addressOf(findDefinition(firstModule(), name));
+}
+
 static inline void* findNext(const char* name) {
   return addressOf(findDefinition(ownModule(), name));
 }

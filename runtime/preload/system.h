@@ -13,6 +13,7 @@
 #define INLINE inline __attribute__((always_inline))
 // Other TLS models may call malloc.
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)

@@ -6,6 +6,12 @@
 #include "preload/tallies.h"
 #include "preload/unwind.h"
 
+// A stack with lines of Python, by its hash, which is odd.
+typedef struct {
+  uint64_t hash;
+  uint32_t number;
+} RecentPair;
+
 typedef struct Thread {
   struct Thread* next;
   const void* owner;  // an address in its thread-local storage
@@ -17,6 +23,7 @@ typedef struct Thread {
   StackCache* cache;  // null until the thread has unwound many stacks
   uint32_t walks;
   Unwinder unwinder;
+  RecentPair recentPairs[512];  // quicker to search than the table that all threads share
 } Thread;
 
 // Null if the recording has stopped.
