@@ -7,12 +7,16 @@
 #include "base/error.hpp"
 #include "cli/parser.hpp"
 #include "cli/valgrind_flags.hpp"
+#include "cli/verbs.hpp"
 #include "launch/signal_relay.hpp"
-#include "questions/registry.hpp"
 #include "verb/output.hpp"
 
 namespace memwalk::cli {
 namespace {
+
+void complainOfBug(const std::exception& error) {
+  complain(fmt::format("internal error: {}. Please report it.", error.what()));
+}
 
 void onMappedFileLost(int /*signal*/) {
   constexpr std::string_view kMessage =
@@ -21,7 +25,22 @@ void onMappedFileLost(int /*signal*/) {
   _exit(kNoAnswer);
 }
 
+// A destructor or a library's callback cannot pass an exception on, and some of those allocate.
+// Nothing needs cleaning up: the kernel releases the target, and an unfinished file has no name.
+[[noreturn]] void onTerminate() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    complainOfMemory();
+    _exit(kNoAnswer);
+  } catch (const std::exception& error) {
+    complainOfBug(error);
+  }
+  std::abort();
+}
+
 void prepareProcess() {
+  std::set_terminate(onTerminate);
   std::ios::sync_with_stdio(false);
   // Each further arena would take 64 MiB of a `ulimit -v` that may be tight.
   mallopt(M_ARENA_MAX, 1);
@@ -39,7 +58,7 @@ int main(int argc, char** argv) {
   try {
     prepareProcess();
     const int status = dispatch(
-        allVerbs(),
+        programVerbs(),
         withoutValgrindFlags(argc > 0 ? *argv : "", {argv + std::min(argc, 1), argv + argc}));
     SignalRelay::dieOfInterruptIfCommandDid(status);
     return status;
@@ -49,9 +68,9 @@ int main(int argc, char** argv) {
   } catch (const Error& error) {
     complain(error.what());
   } catch (const std::bad_alloc&) {
-    complain("out of memory. Raise memwalk's own limits (ulimit -v, ulimit -d).");
+    complainOfMemory();
   } catch (const std::exception& error) {
-    complain(fmt::format("internal error: {}. Please report it.", error.what()));
+    complainOfBug(error);
   }
   return kNoAnswer;
 }
