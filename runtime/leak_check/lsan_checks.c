@@ -49,6 +49,7 @@ static COLD void exitIfLeaking(void) {
   }
   const struct MemwalkCheckAnswer answer =
       checkNow(MEMWALK_CHECK_FATAL, __builtin_frame_address(0));
+  annotations.hasFailedCheck = answer.result == MEMWALK_LEAKS;
   if (answer.result == MEMWALK_LEAKS && answer.exitStatus != 0) _exit((int)answer.exitStatus);
   if (answer.result == MEMWALK_NO_LEAKS) annotations.turnedOff = MEMWALK_CHECKED_ALREADY;
 }

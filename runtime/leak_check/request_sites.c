@@ -1,9 +1,12 @@
-// At start-up, turns Valgrind's client requests into calls of enterRequest. A module is left as it
-// is unless one of its requests bears on leaks. memwalk reports those that this could not serve.
+// Turns Valgrind's client requests into calls of enterRequest, before a module's constructors run.
+// A module is left as it is unless one of its requests bears on leaks. memwalk reports those that
+// this could not serve.
 #include "layout/client_requests.h"
 #include "leak_check/request_entry.h"
 #include "leak_check/table.h"
 #include "preload/cfi.h"
+#include "preload/modules.h"
+#include "preload/startup.h"
 #include "preload/symbols.h"
 
 #if defined(__x86_64__)
@@ -58,7 +61,7 @@ static bool hasOtherThreads(void) {
 static void patchSites(const Image* image, Range code) {
   const uintptr_t first = code.start & -kPage;
   const size_t bytes = code.start + code.bytes - first;
-  if (hasOtherThreads() || !canEnterRequests() ||
+  if (!canEnterRequests() ||
       isError(SYSTEM_CALL(kMprotect, first, bytes, kReadable | kWritable | kExecutable)))
     return;
   for (uint8_t* site = findSite(image, code, code.start); site != NULL;
@@ -94,7 +97,30 @@ static int serveModule(const Image* image, size_t infoBytes, void* context) {
   return 0;
 }
 
-__attribute__((constructor)) static void serveClientRequests(void) {
-  dl_iterate_phdr(serveModule, NULL);
+static void serveFirstModules(void) {
+  static bool wasCalled;
+  if (wasCalled) return;
+  wasCalled = true;
+  shouldRecord();
+  if (!hasOtherThreads()) dl_iterate_phdr(serveModule, NULL);
+}
+
+static bool isStartUpOver;
+
+// A preloaded library's constructor runs after those of all the other libraries.
+__attribute__((constructor)) static void endStartUp(void) {
+  serveFirstModules();
+  isStartUpOver = true;
+}
+
+// This is gprof's hook. If it is defined, the start-up code that the linker puts in each module
+// calls it before that module's constructors, so no thread is in the module yet.
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier)
+EXPORTED void __gmon_start__(void) {
+  if (!isStartUpOver) return serveFirstModules();
+  Image image;
+  // The program's own file has no name, and was among the first modules.
+  if (findImage((uintptr_t)__builtin_return_address(0), &image) && image.name[0] != '\0')
+    serveModule(&image, sizeof image, NULL);
 }
 #endif

@@ -87,7 +87,7 @@ static INLINE BlockRecord takeAt(Cell* place, uintptr_t block, unsigned shift, u
   BlockRecord record = {fieldOf(cell, 0, MEMWALK_CELL_STACK_BITS), cell >> kTimeAt,
                         fieldOf(cell, kSizeAt, MEMWALK_CELL_SIZE_BITS)};
   if (UNLIKELY(record.stack == 0 ||
-      fieldOf(cell, kEighthAt, MEMWALK_CELL_EIGHTH_BITS) != eighthOf(block, shift))) {
+               fieldOf(cell, kEighthAt, MEMWALK_CELL_EIGHTH_BITS) != eighthOf(block, shift))) {
     return (BlockRecord){0};
   }
   if (UNLIKELY(record.bytes == MEMWALK_CELL_LARGE))

@@ -32,7 +32,6 @@ static const Layout kLayouts[] = {
 enum { kTypeAt = 8, kLengthAt = 16, kHashAt = 24, kTextStateAt = 32, kBytesAt = 32 };
 
 static struct {
-  size_t layout;  // its position in kLayouts
   Layout at;
   uintptr_t codeType;
 } python;
@@ -51,8 +50,8 @@ static bool findLayout(void) {
   const bool isFreeThreaded = findExport("_Py_DecRefShared") != NULL;
   // A build that traces references has other layouts.
   if (minor < 13 && findExport("_Py_ForgetReference") != NULL) return false;
-  for (python.layout = 0; python.layout < COUNT(kLayouts); ++python.layout) {
-    python.at = kLayouts[python.layout];
+  for (size_t i = 0; i < COUNT(kLayouts); ++i) {
+    python.at = kLayouts[i];
     if (python.at.minor == minor && (python.at.extra != 0) == isFreeThreaded) return true;
   }
   return false;
@@ -72,31 +71,30 @@ bool findPython(void) {
 static INLINE uint8_t byteAt(uintptr_t address) { return *(const uint8_t*)pointerTo(address); }
 static INLINE int32_t intAt(uintptr_t address) { return *(const int32_t*)pointerTo(address); }
 
-static INLINE uintptr_t innermostFrame(const Layout* at, uintptr_t state) {
-  const uintptr_t top = wordAt(state + at->topFrame);
-  if (top == 0 || at->minor < 11 || at->minor > 12) return top;
-  return wordAt(top + (at->minor == 11 ? kWord : 0));  // those two have a struct in between
+INLINE uintptr_t topOfPythonThread(uintptr_t state) { return wordAt(state + python.at.topFrame); }
+
+INLINE uintptr_t innermostPythonFrame(uintptr_t top) {
+  if (top == 0 || python.at.minor < 11 || python.at.minor > 12) return top;
+  return wordAt(top + (python.at.minor == 11 ? kWord : 0));  // those two have a struct in between
 }
 
-uintptr_t innermostPythonFrame(uintptr_t state) { return innermostFrame(&python.at, state); }
-
-uintptr_t pythonCallerOf(uintptr_t frame) { return wordAt(frame + python.at.previous); }
+INLINE uintptr_t pythonCallerOf(uintptr_t frame) { return wordAt(frame + python.at.previous); }
 
 // From 3.12, a frame with no code of the program's marks each call from native code.
-static INLINE bool isEntryMark(const Layout* at, uintptr_t frame) {
+static INLINE bool isEntryMark(uintptr_t frame) {
   enum { kLeastNativeOwner = 3 };
-  return at->owner != 0 && byteAt(frame + at->owner) >= kLeastNativeOwner;
+  return python.at.owner != 0 && byteAt(frame + python.at.owner) >= kLeastNativeOwner;
 }
 
 static bool isEntry(uintptr_t frame) {
   enum { kIsEntryAt = 68 };
   if (python.at.minor <= 11) return python.at.minor < 11 || byteAt(frame + kIsEntryAt) != 0;
-  return pythonCallerOf(frame) == 0 || isEntryMark(&python.at, pythonCallerOf(frame));
+  return pythonCallerOf(frame) == 0 || isEntryMark(pythonCallerOf(frame));
 }
 
-static INLINE uintptr_t codeOf(const Layout* at, uintptr_t frame) {
+static INLINE uintptr_t codeOf(uintptr_t frame) {
   enum { kTagBits = 3 };
-  return wordAt(frame + at->code) & ~(uintptr_t)(at->minor >= 14 ? kTagBits : 0);
+  return wordAt(frame + python.at.code) & ~(uintptr_t)(python.at.minor >= 14 ? kTagBits : 0);
 }
 
 static bool isFreeThreadedSince(unsigned minor) {
@@ -125,51 +123,38 @@ static uintptr_t offsetInCode(uintptr_t frame, uintptr_t code) {
   return offset < 0 ? 0 : offset;
 }
 
-static INLINE bool isLiveCode(const Layout* at, uintptr_t code) {
-  if (at->minor < 11) return code != 0;
+static INLINE bool isLiveCode(uintptr_t code) {
+  if (python.at.minor < 11) return code != 0;
   // 3.11 unlinks a frame only after releasing its code, which may run callbacks as it is freed.
-  return code != 0 && (at->minor != 11 || wordAt(code) != 0) &&
-         wordAt(code + at->extra + kTypeAt) == python.codeType;
+  return code != 0 && (python.at.minor != 11 || wordAt(code) != 0) &&
+         wordAt(code + python.at.extra + kTypeAt) == python.codeType;
 }
 
 // Code that was freed may have a successor at its address, so its names count too.
-static INLINE uint64_t identify(const Layout* at, uintptr_t frame) {
+INLINE uint64_t identifyPythonFrame(uintptr_t frame) {
   const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-  if (isEntryMark(at, frame)) return 0;
-  const uintptr_t code = codeOf(at, frame);
-  if (UNLIKELY(!isLiveCode(at, code))) return 0;
-  const uintptr_t file = wordAt(code + at->file);
-  const uintptr_t name = wordAt(code + at->name);
+  if (isEntryMark(frame)) return 0;
+  const uintptr_t code = codeOf(frame);
+  if (UNLIKELY(!isLiveCode(code))) return 0;
+  const uintptr_t file = wordAt(code + python.at.file);
+  const uintptr_t name = wordAt(code + python.at.name);
   // The interpreter's own code, such as that which follows __init__.
   if (UNLIKELY(file == name)) return 0;
   // From 3.11 this is the low half of a pointer into the code.
-  const uint64_t instruction = (uint32_t)intAt(frame + at->instruction);
-  const uint64_t place = instruction << 32 | (uint32_t)intAt(code + at->firstLine);
-  const size_t hashAt = at->extra + kHashAt;
+  const uint64_t instruction = (uint32_t)intAt(frame + python.at.instruction);
+  const uint64_t place = instruction << 32 | (uint32_t)intAt(code + python.at.firstLine);
+  const size_t hashAt = python.at.extra + kHashAt;
   const uint64_t names = (wordAt(name + hashAt) + file) * odd + wordAt(file + hashAt);
   return ((names + code) * odd + place) << 1 | 1;
 }
 
-uint64_t identifyPythonFrame(uintptr_t frame) { return identify(&python.at, frame); }
-
-static INLINE uint64_t hashFrames(const Layout* at, uintptr_t state) {
+INLINE uint64_t hashPythonFrames(uintptr_t frame) {
   uint64_t hash = 0;
-  size_t room = MEMWALK_RECORDED_DEPTH;
-  for (uintptr_t frame = innermostFrame(at, state); frame != 0 && room-- != 0;
-       frame = wordAt(frame + at->previous))
-    hash = mixHash(hash ^ identify(at, frame), 0);
-  return hash;
-}
-
-// This runs for each block, so each layout has a copy of the loop with its offsets as constants.
-INLINE uint64_t hashPythonFrames(uintptr_t state) {
-#define CASE(i) \
-  case i: return hashFrames(&kLayouts[i], state);
-  switch (python.layout) {
-    CASE(0)
-    CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) default
-        : return hashFrames(&python.at, state);
+  for (size_t room = MEMWALK_RECORDED_DEPTH; frame != 0 && room != 0; --room) {
+    hash = mixHash(hash ^ identifyPythonFrame(frame), 0);
+    frame = pythonCallerOf(frame);
   }
+  return hash;
 }
 
 static size_t encodedBytes(uint32_t point) {
@@ -206,7 +191,7 @@ static void copyText(uintptr_t text, char* into, size_t room) {
 }
 
 void describePythonFrame(uintptr_t frame, struct MemwalkRecordedPythonLine* line) {
-  const uintptr_t code = codeOf(&python.at, frame);
+  const uintptr_t code = codeOf(frame);
   const uintptr_t table = wordAt(code + python.at.lineTable) + python.at.extra;
   line->line = memwalkPythonLineAt(offsetInCode(frame, code), pointerTo(table + kBytesAt),
                                    wordAt(table + kLengthAt), intAt(code + python.at.firstLine),

@@ -63,22 +63,23 @@ static uint32_t addPair(Thread* thread, uintptr_t frame, uint32_t native, int ca
   return appendStack(hash, &record, 0);
 }
 
-static COLD uint32_t lockAndAddPair(Thread* thread, uint64_t hash, uintptr_t state, uint32_t native,
+static COLD uint32_t lockAndAddPair(Thread* thread, uint64_t hash, uintptr_t frame, uint32_t native,
                                     int call) {
   if (!lockStore()) return 0;
-  const uint32_t number = addPair(thread, innermostPythonFrame(state), native, call);
+  const uint32_t number = addPair(thread, frame, native, call);
   if (number != 0) keepNumber(hash, number);
   unlockStore();
   return number;
 }
 
-static INLINE uint32_t findPair(Thread* thread, uintptr_t state, uint32_t native, int call) {
-  const uint64_t hash = mixHash(hashPythonFrames(state) + kFrames, native) | 1;
+static INLINE uint32_t findPair(Thread* thread, uintptr_t top, uint32_t native, int call) {
+  const uintptr_t frame = innermostPythonFrame(top);
+  const uint64_t hash = mixHash(hashPythonFrames(frame) + kFrames, native) | 1;
   RecentPair* const recent = &thread->recentPairs[(hash >> 1) % COUNT(thread->recentPairs)];
   if (UNLIKELY(recent->hash != hash)) {
     const uint32_t number = findNumber(hash);
     *recent = (RecentPair){
-        hash, number != 0 ? number : lockAndAddPair(thread, hash, state, native, call)};
+        hash, number != 0 ? number : lockAndAddPair(thread, hash, frame, native, call)};
   }
   return recent->number;
 }
@@ -87,7 +88,10 @@ static __attribute__((noinline)) uint32_t findPairWithoutGil(Thread* thread, uin
                                                              int call) {
   const uintptr_t state = holdPythonThread();
   if (state == 0) return native;
-  const uint32_t number = findPair(thread, state, native, call);
+  // Python's debug allocator overwrites a state before it calls `free`, so that call waits too
+  // late.
+  const uintptr_t top = topOfPythonThread(state);
+  const uint32_t number = isPythonFinalizing() ? native : findPair(thread, top, native, call);
   releasePythonThread();
   return number;
 }
@@ -98,6 +102,6 @@ INLINE uint32_t addPythonLines(Thread* thread, uint32_t stack, int call) {
   const uint32_t native = withoutFlags(stack);
   if (native == 0 || (stack & kOutsideInterpreter) != 0) return native;
   const uintptr_t state = runningPythonThread();
-  if (state != 0) return findPair(thread, state, native, call);
+  if (state != 0) return findPair(thread, topOfPythonThread(state), native, call);
   return (stack & kInEvaluator) != 0 ? findPairWithoutGil(thread, native, call) : native;
 }

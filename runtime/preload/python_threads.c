@@ -29,12 +29,14 @@ INLINE uintptr_t runningPythonThread(void) {
   return calls.isRunningShared && state != calls.own() ? 0 : state;
 }
 
+bool isPythonFinalizing(void) { return calls.isFinalizing() != 0; }
+
 // The first test lets the count fall to 0 while threads go on allocating. The second comes after
 // the count has risen, so either it fails or the finalizing thread sees the count.
 uintptr_t holdPythonThread(void) {
-  if (calls.isFinalizing()) return 0;
+  if (isPythonFinalizing()) return 0;
   __atomic_add_fetch(&readers.count, 1, __ATOMIC_SEQ_CST);
-  const uintptr_t state = calls.isFinalizing() ? 0 : calls.own();
+  const uintptr_t state = isPythonFinalizing() ? 0 : calls.own();
   if (state == 0) releasePythonThread();
   return state;
 }
@@ -46,7 +48,7 @@ INLINE bool hasPythonReaders(void) { return LOAD(readers.count) > 0; }
 // A reader may have been suspended for good, so all the waits together have a limit.
 COLD void awaitPythonReaders(void) {
   enum { kMostMicroseconds = 5000000 };
-  while (hasPythonReaders() && calls.isFinalizing() &&
+  while (hasPythonReaders() && isPythonFinalizing() &&
          LOAD(readers.microsecondsWaited) < kMostMicroseconds)
     ADD(readers.microsecondsWaited, sleepBriefly());
 }

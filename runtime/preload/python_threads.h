@@ -19,6 +19,7 @@ uintptr_t runningPythonThread(void);
 uintptr_t holdPythonThread(void);
 void releasePythonThread(void);
 
+bool isPythonFinalizing(void);
 bool hasPythonReaders(void);
 // Call this before memory is freed or unmapped.
 void awaitPythonReaders(void);

@@ -75,7 +75,8 @@ static COLD Tally* addTallyPage(TallyTable* table, uint32_t stack) {
 }
 
 static INLINE Tally* findPage(const TallyTable* table, uint32_t stack) {
-  if (LIKELY(stack < 1 << (kPageBits + kDirectoryBits))) return LOAD(table->firstPages[stack >> kPageBits]);
+  if (LIKELY(stack < 1 << (kPageBits + kDirectoryBits)))
+    return LOAD(table->firstPages[stack >> kPageBits]);
   Tally** const directory = LOAD(table->directories[stack >> (kPageBits + kDirectoryBits)]);
   return directory != NULL ? LOAD(directory[indexInDirectory(stack)]) : NULL;
 }

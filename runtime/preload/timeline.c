@@ -24,9 +24,9 @@ void startTimeline(void) {
 
 void releaseTimeline(void) { timeline.isTaken = false; }
 
-// A recorder that has no file opens nothing in the program, and so does not learn this.
+// The descriptor is open only for an instant, as when glibc's own malloc reads from /proc.
 static uint64_t readResidentBytes(void) {
-  if (!isStoreInFile() || !isAlwaysAllowed(kClose)) return 0;
+  if (!isAlwaysAllowed(kClose)) return 0;
   const long file = openFile("/proc/self/statm", 0);
   if (isError(file)) return 0;
   char text[48] = "";

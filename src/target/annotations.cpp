@@ -55,7 +55,8 @@ Annotations readAnnotations(const Target& target) {
   const Image& image = *target.image;
   MemwalkAnnotations raw{};
   image.read(*anchor, std::as_writable_bytes(std::span(&raw, 1)));
-  Annotations found{.anyIsMissing = raw.anyIsMissing != 0,
+  Annotations found{.hasFailedCheck = raw.hasFailedCheck != 0,
+                    .anyIsMissing = raw.anyIsMissing != 0,
                     .liveStack = {raw.liveStack},
                     .answer = *anchor + offsetof(MemwalkAnnotations, answer)};
   if (raw.turnedOff <= MEMWALK_CHECKED_ALREADY)

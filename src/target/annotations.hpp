@@ -23,6 +23,7 @@ struct Annotations {
   std::string defaultOptions;
   std::string defaultSuppressions;
   MemwalkTurnedOff turnedOff = MEMWALK_TURNED_ON;
+  bool hasFailedCheck = false;  // __lsan_do_leak_check has found leaks
   bool anyIsMissing = false;
 
   // Set while a thread waits for a check that it has asked for.

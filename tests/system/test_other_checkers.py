@@ -132,6 +132,21 @@ def test_lsan_options_give_suppressions_and_the_status(scratch):
         memwalk(*command, env={**os.environ, "LSAN_OPTIONS": options}, status=status)
 
 
+@pytest.mark.parametrize("option", ["detect_leaks=0", "leak_check_at_exit=false"])
+@pytest.mark.parametrize("part", ["plain", "fatal"])
+def test_lsan_options_turn_off_the_checks_that_they_do_under_lsan(scratch, option, part):
+    env = {**os.environ, "LSAN_OPTIONS": option}
+    sanitized = debug_build("lsan_interface.c", "-fsanitize=leak", "-fno-omit-frame-pointer")
+    status = run(sanitized, part, env=env).returncode
+    ours, leaks = checked(scratch, debug_build("lsan_interface.c"), part, env=env)
+    assert (ours.returncode, leaks["suppressed"]["blocks"] == 0) == (status, status != 0)
+
+
+def test_in_valgrinds_place_lsan_options_turn_nothing_off():
+    env = {**os.environ, "LSAN_OPTIONS": "detect_leaks=0"}
+    memwalk("--leak-check=full", "--error-exitcode=9", debug_build(STACKS), env=env, status=9)
+
+
 @pytest.mark.parametrize("compiler, level", [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O2")])
 def test_client_requests_count_what_valgrind_counts(compiler, level):
     program = debug_build("client_requests.c", level, "-gdwarf-4", compiler=compiler)
@@ -157,11 +172,26 @@ def test_requests_that_have_no_effect_leave_the_check_incomplete(flag, option):
     assert "client requests in client_requests had no effect" in " ".join(result.stderr.split())
 
 
-def test_a_library_that_is_loaded_later_leaves_the_check_incomplete():
-    library = debug_build("busy_requests.c", "-shared", "-fPIC")
-    command = [tool("python3"), "-c", f"import ctypes; ctypes.CDLL('{library}')"]
+def loading(library, *more):
+    script = f"import ctypes, _ctypes; library = ctypes.CDLL('{library}')"
+    return [tool("python3"), "-c", "; ".join([script, *more])]
+
+
+def test_requests_in_a_librarys_constructor_are_served_however_it_is_loaded(scratch):
+    library = debug_build("early_requests.c", "-shared", "-fPIC")
+    linked = debug_build("frees_everything.cpp", "-Wl,--no-as-needed", library)
+    unloading = loading(library, "_ctypes.dlclose(library._handle)")
+    for command in ([linked], loading(library), unloading):
+        leaks = report_at_exit("leaks", scratch, *command)
+        (chunk,) = (group for group in leaks["groups"] if "pool" in group)
+        assert (chunk["bytes"], chunk["stack"][0]["function"]) == (24, "loseChunk")
+        assert leaks["complete"]
+
+
+def test_a_library_with_no_start_up_code_leaves_the_check_incomplete():
+    command = loading(debug_build("early_requests.c", "-shared", "-fPIC", "-nostartfiles"))
     result = memwalk("leaks", "--fail-on", "none", "--", *command, status=125)
-    assert "client requests in busy_requests had no effect" in " ".join(result.stderr.split())
+    assert "client requests in early_requests had no effect" in " ".join(result.stderr.split())
 
 
 def test_requests_are_served_across_threads_and_forks_and_constants_stay(scratch):

@@ -18,6 +18,7 @@ from harness import (
     memwalk,
     refusal,
     report,
+    report_at_exit,
     system_library,
     tool,
 )
@@ -167,6 +168,21 @@ def test_holders_have_exact_sizes_and_sampled_stacks(sampled):
     assert "mostly" in memwalk("heap", sampled.pid, "--by", "holder").stdout
 
 
+def test_the_first_screen_says_where_the_largest_holders_were_allocated(sampled):
+    leading = {}
+    for origin in report(sampled.pid)["origins"]:
+        leading.setdefault(origin["stack"][0]["function"], origin)
+    assert "g_mixed" in leading["mostly"]["group"] == leading["seldom"]["group"]
+    assert leading["mostly"]["share"] == pytest.approx(0.75, abs=0.08)
+    assert re.search(r"g_mixed.*:\n +[678]\d% +[\d,]+ +mostly", memwalk(sampled.pid).stdout)
+
+
+def test_a_recording_in_memory_has_the_resident_size_too(scratch):
+    timeline = report_at_exit("heap", scratch, profiled(), "creep")["timeline"]
+    resident = [moment["resident"] for moment in timeline if moment["resident"]]
+    assert len(resident) >= len(timeline) - 3 and max(resident) - min(resident) > 4 * MIB
+
+
 def test_a_leak_has_its_exact_size_and_a_sampled_stack(sampled):
     leaks = report("leaks", sampled.pid, status=None)
     group = max(leaks["groups"], key=lambda group: group["blocks"])
@@ -207,11 +223,11 @@ def run_python(scratch, release, *options):
     return path, json.loads(said)
 
 
-@pytest.mark.parametrize("release", pythons.WITH_GIL)
+@pytest.mark.parametrize("release", pythons.WITH_GIL + pythons.FREE_THREADED)
 def test_python_lines_are_those_of_its_own_traceback(scratch, release):
     path, said = run_python(scratch, release, "--sample", "128K")
     groups = report("heap", path)["groups"]
-    assert len(said) == 9
+    assert len(said) == 11
     for size, lines in said.items():
         (group,) = (each for each in groups if 0 < each["bytes"] - int(size) < 100)
         assert python_lines(group) == lines
@@ -225,23 +241,22 @@ def test_python_lines_lie_among_native_frames_and_lead_in_text(scratch):
     evaluator = "_PyEval_EvalFrameDefault"
     assert order == ["allocate", "größe", evaluator, "<module>", evaluator]
     text = memwalk("heap", path).stdout
-    assert re.search(r"allocate \(python_lines.py:13\)\n +größe \(python_lines.py:21\)", text)
+    assert re.search(r"allocate \(python_lines.py:14\)\n +größe \(python_lines.py:22\)", text)
 
 
-@pytest.mark.parametrize("release, option", [("3.13t", "--force"), ("3.11", "--no-python")])
-def test_python_may_have_native_frames_alone(scratch, release, option):
-    path, _ = run_python(scratch, release, "--sample", "128K", option)
+def test_python_may_have_native_frames_alone(scratch):
+    path, _ = run_python(scratch, pythons.DEBIAN, "--sample", "128K", "--no-python")
     groups = report("heap", path)["groups"]
     assert groups and not any(python_lines(group) for group in groups if "stack" in group)
 
 
 @pytest.mark.same_in_every_preset
-@pytest.mark.parametrize("release", ["3.10", pythons.DEBIAN, "3.13"])
+@pytest.mark.parametrize("release", ["3.10", pythons.DEBIAN, "3.13", "3.14.3t"])
 def test_python_survives_dying_code_and_daemon_threads(scratch, release):
     script = """if True:
-        import asyncio, os, threading, weakref, zlib
+        import asyncio, lzma, os, threading, weakref
         def squeeze():
-            while True: zlib.compress(bytes(9999))
+            while True: lzma.compress(bytes(99), preset=0)  # allocates without the GIL
         threading.Thread(target=squeeze, daemon=True).start()
         def made():
             scope = {}

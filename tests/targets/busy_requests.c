@@ -1,5 +1,5 @@
 // Threads describe blocks to Valgrind while the first thread forks children that do so too. It
-// loses one block. As a library, it only has such requests.
+// loses one block.
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/wait.h>

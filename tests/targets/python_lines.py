@@ -1,5 +1,6 @@
 """Allocates blocks of known sizes, and prints what Python itself says of each one's stack."""
 
+import ctypes
 import json
 import os
 import sys
@@ -27,13 +28,20 @@ class Cart:
         allocate(400_000)
 
 
+def allocate_without_gil(size):
+    # A function of a CDLL, unlike one of a PyDLL, is called with the GIL released.
+    _, stacks[size] = ctypes.CDLL(None).malloc(size + 1), traceback.extract_stack()
+
+
 allocate(100_000)
+allocate_without_gil(150_000)
 list(generate())
 sorted([1], key=größe)
 Cart()
-thread = threading.Thread(target=allocate, args=[500_000])
-thread.start()
-thread.join()
+for target, size in (allocate, 500_000), (allocate_without_gil, 550_000):
+    thread = threading.Thread(target=target, args=[size])
+    thread.start()
+    thread.join()
 # Each of these is freed before the next is compiled, which may then get its address.
 for number in range(6, 10):
     exec(compile(f"allocate({number}00_000)", f"made{number}.py", "exec"))

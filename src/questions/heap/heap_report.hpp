@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "base/footprint.hpp"
 #include "questions/heap/heap_history.hpp"
@@ -122,7 +123,8 @@ std::string conclusionOf(const HeapReport& report);
 void writeRetainers(const HeapReport& report, Page& page);
 void writeStacks(const HeapReport& report, Page& page);
 void writeHistory(const HeapReport& report, Page& page);
-void writeOrigins(const HeapReport& report, Page& page);
+// `unit` follows the key of each group.
+void writeOrigins(std::span<const Origin> origins, std::string_view unit, Page& page);
 }  // namespace text
 
 namespace html {

@@ -259,7 +259,7 @@ void write(const HeapReport& report, Page& page) {
   } else if (report.by != "size" && report.by != "zone") {
     writeNamedGroups(report, page);
   }
-  writeOrigins(report, page);
+  if (report.origins) writeOrigins(*report.origins, report.by == "size" ? " B" : "", page);
   page.end(report);
   if (report.blocks) writeBlocks(report.blocks, page);
 }

@@ -172,15 +172,13 @@ void writeHistory(const HeapReport& report, Page& page) {
   if (report.totals->temporary.value_or(0) != 0) page.paragraph(kAboutTemporary, Tone::Quiet);
 }
 
-void writeOrigins(const HeapReport& report, Page& page) {
+void writeOrigins(std::span<const Origin> origins, std::string_view unit, Page& page) {
   constexpr size_t kUsualOrigins = 5;
-  if (!report.origins) return;
   Table table{{{"share"}, {"samples"}, left("allocated by")}};
   const std::string* group = nullptr;
-  for (const Origin& origin :
-       std::span(*report.origins).first(page.shown(report.origins->size(), kUsualOrigins))) {
+  for (const Origin& origin : origins.first(page.shown(origins.size(), kUsualOrigins))) {
     if (group == nullptr || *group != origin.group)
-      table.rows.push_back({"", "", origin.group + (report.by == "size" ? " B:" : ":")});
+      table.rows.push_back({"", "", fmt::format("{}{}:", origin.group, unit)});
     group = &origin.group;
     addStackRows({fmt::format("{:.0f}%", 100 * origin.share), formatCount(origin.samples)},
                  origin.stack, page, table);

@@ -124,7 +124,10 @@ CheckAnswer answerRequestedCheck(const Analysis& analysis, const LeaksQuestion& 
 }
 
 int runLeakCheck(const Invocation& invocation) {
-  const LsanOptions lsan = invocation.command ? LsanOptions::ofEnvironment() : LsanOptions();
+  // In Valgrind's place, memwalk ignores what Valgrind would: above all, detect_leaks=0.
+  const bool isAsValgrind = invocation.text("--format").starts_with("valgrind");
+  const bool heedsLsan = invocation.command && !isAsValgrind;
+  const LsanOptions lsan = heedsLsan ? LsanOptions::ofEnvironment() : LsanOptions();
   std::optional<uint64_t> errorStatus = invocation.number("--error-exitcode", 1, 255);
   if (!errorStatus) errorStatus = lsan.exitStatus;
   LeaksQuestion question{.byType = invocation.text("--by", "type") == "type",
@@ -132,7 +135,7 @@ int runLeakCheck(const Invocation& invocation) {
                          .withContents = invocation.has("--show-contents"),
                          .withShapeNames = invocation.has("--baseline"),
                          .withUnservedRequests = true,
-                         .withRulesOfProgram = invocation.command.has_value(),
+                         .withRulesOfProgram = heedsLsan,
                          .suppressions = loadSuppressions(invocation, lsan)};
   LeakPolicy policy{.wantsGate = errorStatus.value_or(0) != 0,
                     .failOn = kindsOption(invocation, "--fail-on"),
@@ -161,11 +164,11 @@ int runLeakCheck(const Invocation& invocation) {
   const auto check = [&] {
     Report report = context.ask(
         [&](const auto& analysis) {
-          if (!errorStatus && invocation.command) {
+          if (!errorStatus && heedsLsan) {
             errorStatus = LsanOptions::ofProgram(readAnnotations(analysis->target())).exitStatus;
             policy.wantsGate = errorStatus.value_or(0) != 0;
           }
-          if (invocation.command && invocation.text("--format").starts_with("valgrind"))
+          if (invocation.command && isAsValgrind)
             addRulesForGObject(*analysis, question.suppressions);
           return children.addTo(question.answer(*analysis));
         },

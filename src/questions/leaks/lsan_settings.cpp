@@ -22,6 +22,20 @@ std::string_view takeOptionValue(std::string_view& text) {
   return value;
 }
 
+bool parseSwitch(std::string_view name, std::string_view value, std::string_view source) {
+  if (value == "1" || value == "true" || value == "yes") return true;
+  if (value == "0" || value == "false" || value == "no") return false;
+  throw Error("{} in {} takes 0 or 1, not '{}'.", name, source, value);
+}
+
+Suppression ruleForEverything(std::string reason, std::string source) {
+  return {.name = std::move(reason),
+          .file = std::move(source),
+          .line = 1,
+          .test = Suppression::Test::Size,
+          .mostBytes = UINT64_MAX};
+}
+
 }  // namespace
 
 LsanOptions LsanOptions::parse(std::string_view text, std::string_view source) {
@@ -32,6 +46,8 @@ LsanOptions LsanOptions::parse(std::string_view text, std::string_view source) {
     name.remove_prefix(name.find_last_of(kOptionSeparators) + 1);
     const std::string_view value = takeOptionValue(text);
     if (name == "suppressions") options.suppressions = value;
+    if (name == "detect_leaks") options.detectsLeaks = parseSwitch(name, value, source);
+    if (name == "leak_check_at_exit") options.checksAtExit = parseSwitch(name, value, source);
     if (name != "exitcode") continue;
     options.exitStatus = parseNumber(value);
     if (options.exitStatus.value_or(UINT64_MAX) > kLargestStatus)
@@ -52,17 +68,24 @@ LsanOptions LsanOptions::ofProgram(const Annotations& annotations) {
 std::vector<Suppression> rulesOfProgram(const Annotations& annotations) {
   std::vector<Suppression> rules =
       parseSuppressions(annotations.defaultSuppressions, "__lsan_default_suppressions");
-  const std::string file = LsanOptions::ofProgram(annotations).suppressions;
-  if (!file.empty() && LsanOptions::ofEnvironment().suppressions.empty())
-    std::ranges::move(readSuppressions(file), std::back_inserter(rules));
-  if (annotations.turnedOff != MEMWALK_TURNED_ON) {
-    const bool wasChecked = annotations.turnedOff == MEMWALK_CHECKED_ALREADY;
-    rules.push_back({.name = wasChecked ? "the program's own check had passed by then"
-                                        : "the program turned the check off",
-                     .file = wasChecked ? "__lsan_do_leak_check" : "__lsan_is_turned_off",
-                     .line = 1,
-                     .test = Suppression::Test::Size,
-                     .mostBytes = UINT64_MAX});
+  const LsanOptions given = LsanOptions::ofEnvironment();
+  const LsanOptions defaults = LsanOptions::ofProgram(annotations);
+  if (!defaults.suppressions.empty() && given.suppressions.empty())
+    std::ranges::move(readSuppressions(defaults.suppressions), std::back_inserter(rules));
+
+  const auto obey = [&](std::optional<bool> LsanOptions::*option, std::string_view name) {
+    if ((given.*option).value_or((defaults.*option).value_or(true))) return;
+    rules.push_back(ruleForEverything(fmt::format("{}=0 turned the check off", name),
+                                      given.*option ? "LSAN_OPTIONS" : "__lsan_default_options"));
+  };
+  obey(&LsanOptions::detectsLeaks, "detect_leaks");
+  if (annotations.check == MEMWALK_NO_CHECK && !annotations.hasFailedCheck)
+    obey(&LsanOptions::checksAtExit, "leak_check_at_exit");
+  if (annotations.turnedOff == MEMWALK_CHECKED_ALREADY) {
+    rules.push_back(
+        ruleForEverything("the program's own check had passed by then", "__lsan_do_leak_check"));
+  } else if (annotations.turnedOff != MEMWALK_TURNED_ON) {
+    rules.push_back(ruleForEverything("the program turned the check off", "__lsan_is_turned_off"));
   }
   return rules;
 }

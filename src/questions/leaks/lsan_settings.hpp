@@ -9,6 +9,8 @@ namespace memwalk {
 struct LsanOptions {
   std::string suppressions;  // a file's name, or empty
   std::optional<uint64_t> exitStatus;
+  std::optional<bool> detectsLeaks;
+  std::optional<bool> checksAtExit;
 
   // Throws Error, which names `source`, if a value is bad. Other options are skipped.
   static LsanOptions parse(std::string_view text, std::string_view source);
@@ -16,8 +18,8 @@ struct LsanOptions {
   static LsanOptions ofProgram(const Annotations& annotations);
 };
 
-// The suppressions that a program gives LeakSanitizer. If it has turned the check off, one of them
-// matches everything.
+// The suppressions that a program gives LeakSanitizer. If it or LSAN_OPTIONS has turned the check
+// off, one of them matches everything.
 std::vector<Suppression> rulesOfProgram(const Annotations& annotations);
 
 }  // namespace memwalk

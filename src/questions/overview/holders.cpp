@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
+#include "analysis/stack_groups.hpp"
 #include "base/units.hpp"
-#include "graph/holder_rows.hpp"
+#include "questions/heap/recorded_history.hpp"
 #include "questions/overview/runtime_tools.hpp"
 #include "report/text/page.hpp"
 
@@ -160,7 +163,47 @@ class HolderDescriber {
   std::vector<HolderNumber> largestChild_;
 };
 
+// By their paths. The rows that sum small holders are left out.
+Grouping groupByRow(const HeapGraph& graph, const std::vector<HolderRow>& rows,
+                    std::span<const HolderReport> reports) {
+  Grouping grouping;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].head == kNoHolder) continue;
+    const auto same = std::ranges::find(grouping.groups, reports[i].path, &Group::key);
+    Group& group = same != grouping.groups.end() ? *same : grouping.groups.emplace_back();
+    group.key = reports[i].path;
+    group += rows[i].tally;
+  }
+  grouping.keyOf = [&graph, reports, rowOf = findRowOfEachHolder(graph, rows)](const Block& block) {
+    const size_t row = rowOf[graph.holderOf(static_cast<Node>(block.number))];
+    return row < reports.size() ? reports[row].path : std::string();
+  };
+  return grouping;
+}
+
 }  // namespace
+
+std::vector<size_t> findRowOfEachHolder(const HeapGraph& graph, std::span<const HolderRow> rows) {
+  std::map<HolderNumber, size_t> byHead;
+  std::map<std::string_view, size_t> byFamily;
+  for (size_t row = 0; row < rows.size(); ++row)
+    (rows[row].head == kNoHolder ? byFamily[rows[row].family] : byHead[rows[row].head]) = row;
+  const size_t others = byFamily.contains("") ? byFamily.at("") : rows.size();
+
+  const std::span<const Holder> holders = graph.holders();
+  std::vector<size_t> positions(holders.size());
+  for (HolderNumber number = 0; number < holders.size(); ++number) {
+    if (const auto own = byHead.find(number); own != byHead.end()) {
+      positions[number] = own->second;
+    } else if (holders[number].parent != kNoHolder) {
+      positions[number] = positions[holders[number].parent];
+    } else {
+      const auto family = byFamily.find(graph.root(holders[number].root).family);
+      positions[number] = family == byFamily.end() ? others : family->second;
+    }
+  }
+  return positions;
+}
 
 void addHolders(const Analysis& analysis, OverviewReport& report) {
   if (analysis.isHeapUnknown()) return;
@@ -172,6 +215,8 @@ void addHolders(const Analysis& analysis, OverviewReport& report) {
   const HolderDescriber describer(analysis);
   std::vector<HolderReport>& holders = report.holders.emplace();
   for (const HolderRow& row : rows) holders.push_back(describer.describe(row));
+  if (isSampled(analysis))
+    report.origins = findOrigins(analysis, groupByRow(analysis.graph(), rows, holders));
   // A sum of small holders leads only if it dwarfs the rest.
   const auto weightOf = [&](const HolderRow& row) {
     return describer.weightOf(row) * (row.head == kNoHolder ? 1 : 4);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "questions/heap/heap_history.hpp"
 #include "questions/map/map_report.hpp"
 #include "report/crash_rows.hpp"
 #include "report/rows.hpp"
@@ -142,6 +143,7 @@ struct OverviewReport : ReportHeader {
   std::optional<Tally> lost;  // definitely and indirectly; unset if that was not checked
   std::optional<std::vector<HolderReport>> holders;  // the largest first; they add up to the heap
   std::optional<Finding> held;                       // the one that holds the most, in words
+  std::optional<std::vector<Origin>> origins;        // of the holders by their paths, from a sample
   std::vector<Finding> findings;                     // the most bytes first
   std::vector<Finding> suggestions;
   std::optional<OverviewCharts> charts;
@@ -193,6 +195,7 @@ struct OverviewReport : ReportHeader {
     field.ifSet("managed", self.managed);
     field.rowsIfSet("holders", self.holders);
     field.ifSet("held", self.held);
+    field.ifSet("origins", self.origins);
     field.rows("findings", self.findings);
     field("suggestions", self.suggestions);
     field.ifSet("pictures", self.charts);

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "questions/heap/heap_report.hpp"
 #include "questions/map/kernel_rows.hpp"
 #include "questions/map/processes_text.hpp"
 #include "questions/map/slices.hpp"
@@ -118,6 +119,19 @@ void writeHolders(const OverviewReport& report, Page& page) {
   if (anyGuess) page.explainGuesses();
 }
 
+// The leading stack of each of the largest holders, unless it explains little of that holder.
+void writeLeadingOrigins(const OverviewReport& report, Page& page) {
+  constexpr size_t kUsualHolders = 2;
+  constexpr double kLeastShare = 0.1;
+  std::vector<Origin> leading;
+  for (const Origin& origin : *report.origins) {
+    if (origin.share >= kLeastShare && (leading.empty() || leading.back().group != origin.group))
+      leading.push_back(origin);
+  }
+  leading.resize(page.shown(leading.size(), kUsualHolders));
+  writeOrigins(leading, "", page);
+}
+
 std::string describeCgroup(const CgroupReport& group) {
   return fmt::format("Its cgroup {} uses {}{}", group.group, formatBytes(group.used),
                      group.limit ? " of its limit of " + formatBytes(*group.limit)
@@ -210,6 +224,7 @@ void writeCauses(const OverviewReport& report, Page& page) {
     page.paragraph(held, holderMatters ? Tone::Strong : Tone::Plain);
   if (report.holders) writeHolders(report, page);
   if (holderMatters) {
+    if (report.origins) writeLeadingOrigins(report, page);
     Finding advice{.next = report.held->next, .remedies = report.held->remedies};
     advice.remedies.emplace_back(report.target.source == TargetKind::Process || report.processes
                                      ? "To see whether it is still growing:"

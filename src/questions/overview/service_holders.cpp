@@ -3,34 +3,11 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "graph/holder_rows.hpp"
 #include "questions/map/repeats.hpp"
+#include "questions/overview/holders.hpp"
 
 namespace memwalk {
 namespace {
-
-// For each holder, the position of the row that counts its blocks; `rows.size()` if none does.
-std::vector<size_t> findRowOfEachHolder(const HeapGraph& graph, std::span<const HolderRow> rows) {
-  std::map<HolderNumber, size_t> byHead;
-  std::map<std::string_view, size_t> byFamily;
-  for (size_t row = 0; row < rows.size(); ++row)
-    (rows[row].head == kNoHolder ? byFamily[rows[row].family] : byHead[rows[row].head]) = row;
-  const size_t others = byFamily.contains("") ? byFamily.at("") : rows.size();
-
-  const std::span<const Holder> holders = graph.holders();
-  std::vector<size_t> positions(holders.size());
-  for (HolderNumber number = 0; number < holders.size(); ++number) {
-    if (const auto own = byHead.find(number); own != byHead.end()) {
-      positions[number] = own->second;
-    } else if (holders[number].parent != kNoHolder) {
-      positions[number] = positions[holders[number].parent];
-    } else {
-      const auto family = byFamily.find(graph.root(holders[number].root).family);
-      positions[number] = family == byFamily.end() ? others : family->second;
-    }
-  }
-  return positions;
-}
 
 // The part of each of the screen's rows that lies on repeated pages.
 std::vector<Tally> measureRepeats(const Analysis& analysis, const RepeatedPages& repeated) {
