@@ -18,7 +18,6 @@ from harness import (
     memwalk,
     refusal,
     report,
-    report_at_exit,
     system_library,
     tool,
 )
@@ -178,7 +177,8 @@ def test_the_first_screen_says_where_the_largest_holders_were_allocated(sampled)
 
 
 def test_a_recording_in_memory_has_the_resident_size_too(scratch):
-    timeline = report_at_exit("heap", scratch, profiled(), "creep")["timeline"]
+    memwalk("heap", "--by", "stack", "-o", scratch / "heap.json", "--", profiled(), "creep")
+    timeline = json.loads((scratch / "heap.json").read_text())["timeline"]
     resident = [moment["resident"] for moment in timeline if moment["resident"]]
     assert len(resident) >= len(timeline) - 3 and max(resident) - min(resident) > 4 * MIB
 
@@ -241,7 +241,7 @@ def test_python_lines_lie_among_native_frames_and_lead_in_text(scratch):
     evaluator = "_PyEval_EvalFrameDefault"
     assert order == ["allocate", "größe", evaluator, "<module>", evaluator]
     text = memwalk("heap", path).stdout
-    assert re.search(r"allocate \(python_lines.py:14\)\n +größe \(python_lines.py:22\)", text)
+    assert re.search(r"allocate \(python_lines.py:17\)\n +größe \(python_lines.py:25\)", text)
 
 
 def test_python_may_have_native_frames_alone(scratch):
@@ -270,7 +270,7 @@ def test_python_survives_dying_code_and_daemon_threads(scratch, release):
         asyncio.run(asyncio.sleep(0))
         if os.fork() == 0: os._exit(len(deep(9)) - 999)
         print(os.wait()[1])"""
-    env = {**os.environ, "PYTHONMALLOC": "malloc_debug"}
+    env = {**os.environ, "PYTHONMALLOC": "debug" if release.endswith("t") else "malloc_debug"}
     command = [pythons.interpreter(release), "-c", script]
     for options in ([], ["--sample", "1K"]):
         assert record(scratch, *command, options=options, env=env)[1] == "0\n"

@@ -4,14 +4,17 @@ import ctypes
 import json
 import os
 import sys
+import sysconfig
 import threading
 import traceback
 
 kept, stacks = [], {}
+# A free-threaded build takes no object from malloc.
+make = ctypes.PyDLL(None).malloc if sysconfig.get_config_var("Py_GIL_DISABLED") else bytes
 
 
 def allocate(size):
-    kept.append((bytes(size), stacks.__setitem__(size, traceback.extract_stack())))
+    kept.append((make(size + 1), stacks.__setitem__(size, traceback.extract_stack())))
 
 
 def generate():
