@@ -1,6 +1,7 @@
 #include "preload/python_stacks.h"
 
 #include "preload/python.h"
+#include "preload/python_threads.h"
 #include "preload/stacks.h"
 #include "preload/store.h"
 
@@ -59,7 +60,7 @@ static uint32_t addPair(Thread* thread, uintptr_t frame, uint32_t native, int ca
   if (number != 0) return number;
   struct MemwalkRecordedStack record = {0, timeNow(thread), call, MEMWALK_STACK_PYTHON};
   if (appendItem(MEMWALK_NODES, &node, sizeof node, &record.node) == NULL) return 0;
-  return appendStack(hash, &record);
+  return appendStack(hash, &record, 0);
 }
 
 static COLD uint32_t lockAndAddPair(Thread* thread, uint64_t hash, uintptr_t frame, uint32_t native,
@@ -71,13 +72,36 @@ static COLD uint32_t lockAndAddPair(Thread* thread, uint64_t hash, uintptr_t fra
   return number;
 }
 
-__attribute__((noinline)) uint32_t addPythonLines(Thread* thread, uint32_t native, int call) {
-  const uintptr_t innermost = native != 0 ? innermostPythonFrame() : 0;
-  if (innermost == 0) return native;
-  uint64_t hash = mixHash(mixHash(0, kFrames), native);
-  size_t room = MEMWALK_RECORDED_DEPTH;
-  for (uintptr_t frame = innermost; frame != 0 && room-- != 0; frame = pythonCallerOf(frame))
-    hash = mixWide(hash, identifyPythonFrame(frame));
-  const uint32_t number = findNumber(hash);
-  return UNLIKELY(number == 0) ? lockAndAddPair(thread, hash, innermost, native, call) : number;
+static INLINE uint32_t findPair(Thread* thread, uintptr_t top, uint32_t native, int call) {
+  const uintptr_t frame = innermostPythonFrame(top);
+  const uint64_t hash = mixHash(hashPythonFrames(frame) + kFrames, native) | 1;
+  RecentPair* const recent = &thread->recentPairs[(hash >> 1) % COUNT(thread->recentPairs)];
+  if (UNLIKELY(recent->hash != hash)) {
+    const uint32_t number = findNumber(hash);
+    *recent = (RecentPair){
+        hash, number != 0 ? number : lockAndAddPair(thread, hash, frame, native, call)};
+  }
+  return recent->number;
+}
+
+static __attribute__((noinline)) uint32_t findPairWithoutGil(Thread* thread, uint32_t native,
+                                                             int call) {
+  const uintptr_t state = holdPythonThread();
+  if (state == 0) return native;
+  // Python's debug allocator overwrites a state before it calls `free`, so that call waits too
+  // late.
+  const uintptr_t top = topOfPythonThread(state);
+  const uint32_t number = isPythonFinalizing() ? native : findPair(thread, top, native, call);
+  releasePythonThread();
+  return number;
+}
+
+// A program that embeds Python may hand the state of one thread to another, and CPython still gives
+// it as the first one's own. The flags show whether this thread can be the one that runs it.
+INLINE uint32_t addPythonLines(Thread* thread, uint32_t stack, int call) {
+  const uint32_t native = withoutFlags(stack);
+  if (native == 0 || (stack & kOutsideInterpreter) != 0) return native;
+  const uintptr_t state = runningPythonThread();
+  if (state != 0) return findPair(thread, topOfPythonThread(state), native, call);
+  return (stack & kInEvaluator) != 0 ? findPairWithoutGil(thread, native, call) : native;
 }
