@@ -26,7 +26,7 @@ Examples:
 
 constexpr const char* kTargets =
     R"(TARGET is a pid, a process name, a snapshot or core file (compressed or not),
-a saved JSON report, or -- and a command. pid:, name: and ./ force the choice.
+a saved JSON report, or -- and a command. pid:, name: or ./ says which it is.
 A service is tree:PID, cgroup:PATH, unit:NAME, a container's id, several pids,
 or a name that several processes have. who, why and snapshot need one process.
 heap and diff also take the file of memwalk run -o.
@@ -35,8 +35,8 @@ A command is traced until it exits: it cannot be set-uid, no debugger can attach
 to it, and only why and leaks --children examine its children. Its report goes
 to stderr.
 
-Exit status: 0 for an answer, 1 for none, 2 for a usage error. With a command,
-its own status unless that is 0.)";
+Exit status: 0 for a report, 1 if none could be made, 2 for a usage error. With
+a command, its own status unless that is 0.)";
 
 constexpr const char* kFamilySummary = "Which JIT-compiled method was where, and when";
 

@@ -65,12 +65,14 @@ std::vector<Option> targetOptions(std::vector<Option> own, const Option& destina
            "lives, each page that the process writes is copied, and huge pages are split. If "
            "memwalk is killed, a zombie may remain"},
           {"--max-pause", "TIME",
-           "Hold no thread for longer than this, retries included: 250ms, 5s. The default is 1s "
+           "Pause the process for at most this long, retries included: 250ms, 5s. The default is "
+           "1s "
            "for the overview, and 2s for other verbs"},
           {.name = "--plugin",
            .valueName = "FILE.so",
-           .help = "Load a reader for another allocator. It runs inside memwalk, with its rights. "
-                   "May be repeated",
+           .help =
+               "Load a reader for another allocator. It runs inside memwalk, with its privileges. "
+               "May be repeated",
            .repeats = true},
           {"--recording", "FILE",
            "The file that memwalk run -o wrote, if it has moved since the core was made"},

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import jit_programs
-from causes import provoke
+from causes import causes_program
 from harness import MEMWALK, ROOT, TARGETS, Process, build, tool, wait_until
 from programs import start_idle
 
@@ -40,8 +40,8 @@ class Shell:
         self.processes = {
             "1406": lambda: self.python("prefork.py", "collect").popen,
             "4121": lambda: start_idle(start, "python3"),
-            "5230": lambda: start(build("growing.cpp", "-rdynamic"), "busy"),
-            "6120": lambda: provoke(start, "sparseBlocks"),
+            "5230": lambda: self.start_as("gateway", build("growing.cpp", "-rdynamic"), "busy"),
+            "6120": lambda: self.start_as("server", causes_program(), "sparseBlocks"),
             "7310": lambda: self.python("shop.py"),
         }
         self.files = {
@@ -53,6 +53,11 @@ class Shell:
             "prices.cpp": lambda: shutil.copy(ROOT / "docs/tutorial/prices.cpp", folder),
             "tests": lambda: shutil.copy(build("careless.c", "-g", strip=False), folder / "tests"),
         }
+
+    def start_as(self, name, program, *arguments):
+        process = self.start(shutil.copy(program, self.folder / name), *arguments)
+        wait_until(lambda: process.thread_states() == ["S"])
+        return process
 
     def python(self, script, *arguments):
         return self.start(tool("python3.11"), "-B", TARGETS / script, *arguments)

@@ -36,9 +36,12 @@ def test_the_commands_of_a_page_print_what_it_shows(start, scratch, page):
         check_page(shell, page)
 
 
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
 def anchors_of(page):
-    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
-    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
@@ -46,7 +49,7 @@ def anchors_of(page):
 def test_every_link_leads_somewhere():
     broken = []
     for page in [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]:
-        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose_of(page)):
             linked = page.parent / path if path else page
             if not linked.exists() or (anchor and anchor not in anchors_of(linked)):
                 broken.append(f"{page.name}: {path}#{anchor}")

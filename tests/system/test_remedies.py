@@ -71,6 +71,7 @@ CASES = [
     ),
     Case("raisedThreshold", "reclaimable", ["M_MMAP_THRESHOLD"], "MALLOC_MMAP_THRESHOLD_=131072"),
     Case("burst", "reclaimable", ["malloc_trim(0)"]),
+    Case("splitHeap", "reclaimable", ["malloc_trim(0)"]),
     Case("burst", "reclaimable", ["ReleaseFreeMemory"], library=TCMALLOC),
     Case(
         "burst",

@@ -127,6 +127,16 @@ static void burst(void) {
   if (wasFixed) trim();
 }
 
+// Advice on a part of the heap, as NumPy gives for its arrays, splits the heap's mapping.
+static void splitHeap(void) {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, 1024 * kMiB);
+  char* const array = filled(40 * kMiB);
+  REQUIRE(madvise((void*)((uintptr_t)(array + kMiB) & -kPage), kMiB, MADV_RANDOM) == 0);
+  free(array);
+  if (isFixed) trim();
+}
+
 // MADV_COLLAPSE does at once what khugepaged does after a while.
 static void refilled(void) {
   enum { kCollapse = 25, kCount = 200, kEvery = 6 };
@@ -347,6 +357,7 @@ static const struct {
                CAUSE(raisedThreshold),
                CAUSE(sparseBlocks),
                CAUSE(burst),
+               CAUSE(splitHeap),
                CAUSE(refilled),
                CAUSE(lazilyFreed),
                CAUSE(unjoined),

@@ -247,7 +247,7 @@ class InstanceWalk {
     for (const Arena& arena : arenas_) {
       const Range top = tops_[arena.zone];
       runs[arena.zone].push_back(top);
-      const Region* region = target_.regionAt(top.start);
+      const Region* region = target_.regionAt(top.end - 1);  // madvise may have split the heap
       // Only brk can shorten a heap, and only if the program has not moved it since.
       const bool topShrinks = &arena == &arenas_.front() && isContiguous(instance_, image_) &&
                               region != nullptr &&

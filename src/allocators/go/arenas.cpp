@@ -64,27 +64,27 @@ std::vector<Range> findRecordChunks(const State& state) {
 Arenas findArenas(const Target& target, const State& state) {
   const Image& image = *target.image;
   std::vector<Range> arenas;
-  std::vector<Range> books = findRecordChunks(state);
-  books.push_back(state.spanTable);
+  std::vector<Range> bookkeeping = findRecordChunks(state);
+  bookkeeping.push_back(state.spanTable);
   for (const PageSpan& span : state.spans) {
     arenas.push_back(
         {span.range.start.alignedDown(kArenaBytes), span.range.end.alignedUp(kArenaBytes)});
-    books.push_back(Range::sized(span.record, state.spanRecordBytes));
+    bookkeeping.push_back(Range::sized(span.record, state.spanRecordBytes));
     for (const Address bits : {span.usedBits, span.markBits}) {
-      if (!span.isManual) books.push_back(Range::sized(bits.alignedDown(4 * kKiB), 4 * kKiB));
+      if (!span.isManual) bookkeeping.push_back(Range::sized(bits.alignedDown(4 * kKiB), 4 * kKiB));
     }
   }
   if (const std::optional<ArenaTable> table = findArenaTable(state)) {
     const Range entries = Range::sized(table->start, kArenaCount * kWord);
     const uint64_t recordBytes = table->spansOffset + kArenaBytes / kPageBytes * kWord + 3 * kKiB;
-    books.push_back(entries);
+    bookkeeping.push_back(entries);
     for (const Extent& extent : image.extentsIn(entries)) {
       const uint64_t first = (extent.range.clippedTo(entries).start - entries.start) / kWord;
       forEachWord(extent.bytes(entries), kWord, [&](size_t offset, uint64_t record) {
         if (record == 0) return;
         const uint64_t index = first + offset / kWord - table->firstIndex;
         arenas.push_back(Range::sized({index * kArenaBytes}, kArenaBytes));
-        books.push_back(Range::sized({record}, recordBytes));
+        bookkeeping.push_back(Range::sized({record}, recordBytes));
       });
     }
   }
@@ -95,7 +95,7 @@ Arenas findArenas(const Target& target, const State& state) {
   }
   const RangeSet mapped(std::move(writable));
   const RangeSet memory = RangeSet(std::move(arenas)) & mapped;
-  return {memory, (RangeSet(std::move(books)) & mapped) - memory};
+  return {memory, (RangeSet(std::move(bookkeeping)) & mapped) - memory};
 }
 
 }  // namespace memwalk::go

@@ -166,7 +166,7 @@ class GoHeap final : public Allocator {
  public:
   std::string_view name() const override { return kAllocator; }
 
-  // A release that keeps its books another way fails here, and is named as unread.
+  // A release that keeps its records another way fails here, and is named as unread.
   bool locate(const Program& program) override {
     const std::optional<State> state = State::find(program);
     if (!state) return false;

@@ -11,8 +11,9 @@ inline Damage brokenMetadata(Address place) {
           .address = place,
           .allocator = "pool",
           .wording = [](const Damage& damage) {
-            return fmt::format("The books of its pools are damaged at {}. Some chunks are missing.",
-                               hex(damage.address));
+            return fmt::format(
+                "The metadata of its pools is damaged at {}. Some chunks are missing.",
+                hex(damage.address));
           }};
 }
 

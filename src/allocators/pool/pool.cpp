@@ -146,8 +146,9 @@ class PoolWalk {
     }
     addFreeBlocks(declared - RangeSet(std::move(contents.chunks)), number);
     if (contents.misuses != 0) {
-      facts_.caveats.warn(fmt::format("Pool {} was misused {}: its books may not be the program's.",
-                                      facts_.zones.back().name, counted(contents.misuses, "time")));
+      facts_.caveats.warn(
+          fmt::format("Pool {} was misused {}: its chunks may not be as the program has them.",
+                      facts_.zones.back().name, counted(contents.misuses, "time")));
     }
   }
 

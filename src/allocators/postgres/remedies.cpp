@@ -33,7 +33,7 @@ constexpr std::array kContextRemedies = {
     ContextRemedy{{"TupleSort", "HashTableContext", "HashAgg"},
                   "Each sort may take work_mem, and each hash table that times "
                   "hash_mem_multiplier. Lower those, or CLOSE the cursors that are done with "
-                  "(pg_cursors lists them). An index build goes by maintenance_work_mem."},
+                  "(pg_cursors lists them). An index build is limited by maintenance_work_mem."},
     ContextRemedy{{"TopPortalContext"},
                   "This belongs to the running statement (see pg_stat_activity) or to open cursors "
                   "(see pg_cursors), and is freed when they end. CLOSE the cursors that are done "

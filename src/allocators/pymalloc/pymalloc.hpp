@@ -4,7 +4,7 @@
 
 namespace memwalk::pymalloc {
 
-// CPython's allocator for small objects, 3.8 to 3.13. See docs/allocators/pymalloc.md.
+// CPython's allocator for small objects. See docs/allocators/pymalloc.md.
 std::unique_ptr<Allocator> makeAllocator();
 
 }  // namespace memwalk::pymalloc

@@ -76,7 +76,8 @@ Verb heapVerb() {
           {"--free", "", "Show the free lists, bin by bin"},
           {"--blocks", "", "List every block; with --free, every free one"},
           {"--by", "KEY",
-           fmt::format("Group used blocks by one of {}. Size is the default",
+           fmt::format("Group used blocks by one of {}. Size is the default. Holder gives a row "
+                       "for each container, and retainer the whole tree",
                        listed(groupingNames())),
            groupingNames()},
           contentsOption(),

@@ -132,7 +132,7 @@ Verb jitResolveVerb() {
       .summary = "Which JIT method was at an address, at a time",
       .examples =
           "  memwalk jit resolve app.jit 0x41a2f0c0 --at 812.40211s\n"
-          "  memwalk jit resolve app.jit 0x41a2f0c0     all that were ever there\n"
+          "  memwalk jit resolve app.jit 0x41a2f0c0     every method that was ever there\n"
           "  memwalk jit resolve app.jit < samples      many ADDRESS TIME lines\n",
       .options = jitOptions(
           {{"--at", "TIME", "CLOCK_MONOTONIC nanoseconds, or seconds as in 123.456789s"}}),
@@ -147,7 +147,7 @@ Verb jitResolveVerb() {
 Verb jitMapsVerb() {
   return {
       .name = "jit maps",
-      .summary = "Cut a log into perf maps that never mix two methods",
+      .summary = "Split a log into perf maps that never mix two methods",
       .examples =
           "  memwalk jit maps app.jit -o maps     the maps, and index.json with their times\n",
       .options = jitOptions({{"--output", "DIR", "Write the maps here", {}, "-o"}},

@@ -211,7 +211,7 @@ Verb leaksVerb() {
       .options = targetOptions({
           {"--by",
            "KEY",
-           "Group by type, which is the default, or by size. Recorded stacks divide either",
+           "Group by type, which is the default, or by size. Recorded stacks split each group",
            {"type", "size"}},
           {"--show", "KINDS",
            "List these: all, none, or some of definite,indirect,possible,reachable"},
@@ -219,11 +219,11 @@ Verb leaksVerb() {
           {"--error-exitcode", "N",
            "Exit with N if anything is definitely lost, and with 125 if the check was incomplete"},
           {"--fail-on", "KINDS",
-           "Fail on these kinds in place of definite: with 1, or --error-exitcode"},
+           "Fail on these kinds in place of definite. The status is 1, or --error-exitcode's"},
           {"--quiet", "", "Print nothing if the check is complete and nothing fails it"},
           {.name = "--suppressions",
            .valueName = "FILE",
-           .help = "Set aside what these rules match: type:, size:, module:, Valgrind's or "
+           .help = "Suppress what these rules match: type:, size:, module:, Valgrind's or "
                    "LeakSanitizer's. May be repeated",
            .repeats = true},
           {"--gen-suppressions", "", "In place of the report, write a rule for each leak"},
@@ -231,8 +231,9 @@ Verb leaksVerb() {
           {"--no-stacks", "", "Do not record where a command allocates its blocks"},
           {"--children",
            "POLICY",
-           "Whether to report a command's descendants too, fail on them as well, or ignore them, "
-           "as is the default. They are waited for, and cannot be traced by others",
+           "What to do about a command's descendants: ignore (the default), report, or fail on "
+           "their "
+           "leaks too. They are waited for, and cannot be traced by others",
            {"report", "fail", "ignore"}},
           {"--baseline", "REPORT.json",
            "Mark the leaks that this report lacks, and fail on those alone"},

@@ -76,10 +76,10 @@ Verb overviewVerb() {
       .summary = "What holds the memory, and what to change. The default",
       .examples =
           "  memwalk 4121                  the cause, from a pause of at most a second\n"
-          "  memwalk 4121 --quick          only what /proc tells, with no pause\n"
+          "  memwalk 4121 --quick          only what /proc shows, with no pause\n"
           "  memwalk redis --max-pause 5s  for a process too large to copy in a second\n"
           "  memwalk tree:4121             a process and its descendants, as one service\n"
-          "  memwalk unit:nginx --quick    a unit, against what its cgroup is charged\n",
+          "  memwalk unit:nginx --quick    a unit, and its cgroup's memory use\n",
       .options = targetOptions({
           {"--quick", "", "Do not pause the process or walk its heap"},
           {"--show-contents", "",

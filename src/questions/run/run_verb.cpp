@@ -87,7 +87,7 @@ int runRun(const Invocation& invocation) {
 Verb runVerb() {
   return {
       .name = "run",
-      .summary = "Become a command, and record the stack of each block",
+      .summary = "Run a command, and record the stack of each block",
       .examples =
           "  memwalk run -- ./server &              then: memwalk heap PID --by stack\n"
           "  memwalk run -o app.stacks -- ./job     then: memwalk heap app.stacks\n"

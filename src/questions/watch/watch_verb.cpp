@@ -98,9 +98,9 @@ Verb watchVerb() {
           {"--listen", "[ADDRESS:]PORT",
            "Serve /metrics and /debug/pprof/heap, on loopback unless an address is given. Port 0 "
            "is any free one"},
-          {"--count", "N", "Stop after N samples. It takes 5 to tell what grows"},
+          {"--count", "N", "Stop after N samples. It takes 5 to see what grows"},
           {"--pause-budget", "PERCENT",
-           "Stretch the interval so that the process is paused for at most this share of the "
+           "Lengthen the interval so that the process is paused for at most this share of the "
            "time. 1 by default"},
           {"--by", "KEY",
            fmt::format("Group by one of {}. The default is stack after memwalk run, holder where "
@@ -112,7 +112,7 @@ Verb watchVerb() {
       .run = runWatch,
       .footer =
           "TARGET is a pid, a name, or a service: tree:PID, cgroup:PATH, unit:NAME or a\n"
-          "container's id. Several processes are summed, and found anew for each sample.\n"
+          "container's id. Several processes are summed, and listed again each time.\n"
           "--listen keeps them apart, and follows each name or service through restarts.",
       .usage = "TARGET...",
       .reports = {&WatchReport::reportType()},

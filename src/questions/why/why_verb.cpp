@@ -101,9 +101,9 @@ int runWhy(const Invocation& invocation) {
 Verb whyVerb() {
   return {
       .name = "why",
-      .summary = "Why an allocation failed, or would",
+      .summary = "Why an allocation failed, or would fail",
       .examples =
-          "  memwalk why -- ./app --load big    run it, and explain what it is refused\n"
+          "  memwalk why -- ./app --load big    run it, and explain each failure\n"
           "  memwalk why 4121                   each limit, and the room left under it\n"
           "  memwalk why 4121 --size 2.5M       whether it could have that much now\n"
           "  memwalk why core.4121              how it died, and what can be inferred\n",
