@@ -169,9 +169,7 @@ def allocators() -> Iterator[Result]:
             ours = memwalk_cost("leaks", process.pid).cpu
         yield Result(f"leaks, {library[3:11]} / glibc, CPU s", ours, peer, 1.5)
     with running(["bash", "-c", "echo; read"]) as process:
-        yield Result(
-            "overview on an idle bash / 50 ms, s", memwalk_cost(process.pid).wall, 0.05, 1
-        )
+        yield Result("overview on an idle bash / 50 ms, s", memwalk_cost(process.pid).wall, 0.05, 1)
 
 
 def why() -> Iterator[Result]:
