@@ -135,11 +135,11 @@ def test_contents_are_hidden_until_asked_for(terminal, ledger):
     terminal.expect("in full", "Contents are hidden")
     terminal.press("qq")
     assert terminal.await_shell() == 0
-    assert not re.search(b"rdfish|73 77 6f", terminal.bytes_received())
+    assert not re.search(b"rdfish|73 77 6f|5ec2e7c0de", terminal.bytes_received())
 
     open_customer()
     terminal.press("c")
-    terminal.expect("contents shown", "password.*swordfish")
+    terminal.expect("contents shown", "password.*swordfish", "unset.*0x5ec2e7c0de")
     terminal.press("l")
     terminal.expect(r"^0000  73 77 6f .*swordfish\.")
     terminal.press("c")

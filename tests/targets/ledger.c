@@ -11,7 +11,7 @@ enum { kOrdersAtOnce = 500, kInvoices = 7, kFreed = 10, kScanBytes = 100000 };
 
 struct Customer {
   char password[64];
-  long visits;
+  void* unset;  // has leftover data, as an uninitialised pointer may
 };
 
 struct Order {
@@ -78,6 +78,7 @@ static NOINLINE void openLedger(void) {
   g_ledger = calloc(1, sizeof *g_ledger);
   g_ledger->owner = calloc(1, sizeof *g_ledger->owner);
   strcpy(g_ledger->owner->password, "swordfish");
+  g_ledger->owner->unset = (void*)0x5ec2e7c0de;
   addOrders();
   g_ledger->orders->scan = calloc(1, kScanBytes);
 }

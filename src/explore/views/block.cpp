@@ -174,16 +174,19 @@ class BlockViewer {
   }
 
   void addField(const WhoField& field) {
+    // A pointer that leads nowhere may be uninitialised, and have a piece of the program's data.
+    const Address pointer = field.target.value_or(Address());
+    const bool isWild = pointer && analysis_.target().regionAt(pointer) == nullptr;
     Row row{
         .cells = {{fmt::format("+{}", field.offset), field.offset},
                   {field.name},
                   {field.type + (field.elements ? ", " + counted(*field.elements, "element") : "")},
                   {},
-                  !field.target   ? Cell()
-                  : *field.target ? addressCell(*field.target)
-                                  : Cell{"null"},
-                  {field.value.value_or("")}}};
-    if (const auto target = analysis_.heap().index.find(field.target.value_or(Address()))) {
+                  !field.target || isWild ? Cell()
+                  : pointer               ? addressCell(pointer)
+                                          : Cell{"null"},
+                  {isWild ? hex(pointer) : field.value.value_or("")}}};
+    if (const auto target = analysis_.heap().index.find(pointer)) {
       const auto node = static_cast<Node>(target->number);
       const auto holdsIt = [&](const Edge& edge) {
         return edge.target == node && edge.isChosen != 0;
