@@ -106,7 +106,7 @@ std::string sampleContents(const Analysis& analysis, Address address) {
   constexpr uint64_t kSampleBytes = 56;
   const std::optional<Block> block = analysis.heap().index.find(address);
   std::vector<std::byte> bytes(block ? std::min(block->range.end - address, kSampleBytes) : 0);
-  analysis.target().image->read(address, bytes);
+  if (!analysis.target().image->read(address, bytes)) return "(could not be read)";
   std::string text;
   for (const unsigned char byte : asText(bytes)) {
     const bool isPlain = byte >= ' ' && byte <= '~' && byte != '\\';

@@ -23,7 +23,8 @@ bool followsPointers(std::string_view by);
 // `by` is one of groupingNames().
 Grouping groupBlocks(const Analysis& analysis, std::string_view by);
 
-// The first bytes of the block at `address`, with all but printable ASCII escaped.
+// The first bytes of the block at `address`, with all but printable ASCII escaped. If the target
+// lacks any of them, it is "(could not be read)".
 std::string sampleContents(const Analysis& analysis, Address address);
 
 }  // namespace memwalk

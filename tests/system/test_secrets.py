@@ -130,6 +130,15 @@ def test_so_does_pythons(start):
     assert process.snapshot("--include-dontdump").read_bytes().count(KEY) > 10000
 
 
+def test_contents_that_a_core_lacks_are_not_shown_as_zeros(start):
+    # jemalloc keeps no header beside a block, so it still has the blocks of the missing pages.
+    preload = {"LD_PRELOAD": system_library("libjemalloc.so.2")}
+    core = start(build("secrets.c"), "blocks", env=preload).kernel_core()
+    groups = report("leaks", core, "--show", "reachable", "--show-contents")["groups"]
+    large = [group["contents"] for group in groups if group["block_bytes"] >= 300000]
+    assert set(large) == {"(could not be read)"}
+
+
 def test_a_heap_that_cannot_be_read_without_that_memory_says_so(start, scratch):
     process = start(build("secrets.c"), "blocks", "heap", "state")
     summary = report("snapshot", process.pid, "-o", scratch / "app.core")

@@ -117,10 +117,8 @@ class BlockDescriber {
   const BlockTypes& types_;
 };
 
-void addOrigin(const Analysis& analysis, WhoBlock& block) {
-  const std::optional<Block> found = analysis.heap().index.find(block.address);
-  const auto allocation =
-      found ? findAllocation(analysis.stacks(), *found->span, block.address) : std::nullopt;
+void addOrigin(const Analysis& analysis, const Block& whole, WhoBlock& block) {
+  const auto allocation = findAllocation(analysis.stacks(), *whole.span, block.address);
   if (!allocation) return;
   block.requested = allocation->requested;
   block.ageNanoseconds = allocation->ageNanoseconds;
@@ -130,10 +128,10 @@ void addOrigin(const Analysis& analysis, WhoBlock& block) {
   block.stack.erase(block.stack.begin());
 }
 
-void addFields(const Analysis& analysis, Address address, bool withValues, WhoBlock& block) {
+void addFields(const Analysis& analysis, const Block& whole, Address address, bool withValues,
+               WhoBlock& block) {
   constexpr uint64_t kDumpedBytes = 256;
   const BlockIndex& index = analysis.heap().index;
-  const Block whole = index.find(address).value();
   for (const auto& model : analysis.models()) {
     if (!analysis.types().of(whole.number).isDeclared) break;
     for (ObjectField& each : model->fieldsAt(whole, address, withValues)) {
@@ -153,8 +151,8 @@ void addFields(const Analysis& analysis, Address address, bool withValues, WhoBl
   }
   if (!withValues || block.fields) return;
   std::vector<std::byte> bytes(std::min(whole.range.size(), kDumpedBytes));
-  analysis.target().image->read(whole.range.start, bytes);
-  block.hexadecimal = fmt::format("{:02x}", fmt::join(bytes, ""));
+  if (analysis.target().image->read(whole.range.start, bytes))
+    block.hexadecimal = fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
 }  // namespace
@@ -172,8 +170,8 @@ WhoBlock describeBlock(const Analysis& analysis, BlockNumber number, std::option
                      zone.allocator + " " + zone.name,
                      graph.pathOf(graph.holderOf(static_cast<Node>(number))).text(),
                      stateOf(analysis.reachability().kindOf(number))};
-  addOrigin(analysis, described);
-  addFields(analysis, address.value_or(described.address), withContents, described);
+  addOrigin(analysis, block, described);
+  addFields(analysis, block, address.value_or(described.address), withContents, described);
   if (withContents) described.contents = sampleContents(analysis, described.address);
   return described;
 }
