@@ -275,7 +275,7 @@ std::string keyOfStack(std::span<const Frame> stack) {
   return fmt::format("{} #{:08x}", key, fingerprintOf(stack));
 }
 
-std::vector<Frame> callersOf(const RecordedStacks& stacks, uint32_t stack) {
+std::vector<Frame> callersOf(const AllocationStacks& stacks, uint32_t stack) {
   std::vector<Frame> frames = stacks.framesOf(stack);
   if (!frames.empty()) frames.erase(frames.begin());
   return frames;

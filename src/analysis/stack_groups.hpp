@@ -10,7 +10,7 @@ Grouping groupByStack(const Analysis& analysis);
 std::string keyOfStack(std::span<const Frame> stack);
 std::string keyOfRecordedStack(const RecordedStacks& stacks, uint32_t stack);
 // Its frames, less the allocator's entry point.
-std::vector<Frame> callersOf(const RecordedStacks& stacks, uint32_t stack);
+std::vector<Frame> callersOf(const AllocationStacks& stacks, uint32_t stack);
 
 // Whether only a sample of its blocks have stacks.
 bool isSampled(const Analysis& analysis);

@@ -7,7 +7,6 @@
 #include <ctime>
 
 #include "base/error.hpp"
-#include "base/units.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/module_files.hpp"
 

@@ -271,7 +271,7 @@ void Explorer::showTab(size_t tab) {
   open([tab, subject = subject_](const std::stop_token& stop) {
     return tab == kProcesses ? viewProcesses(*subject.service, subject.earlierService.get())
            : subject.look    ? kTabs[tab].view(subject.look, stop)
-                             : viewOneScreen(*subject.service);
+                             : viewOverview(*subject.service);
   });
 }
 

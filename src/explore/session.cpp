@@ -14,7 +14,7 @@ Subject Session::begin(std::optional<int>& commandStatus) {
 }
 
 Subject Session::enterProcess(Subject subject, pid_t pid, const std::stop_token& stop) {
-  // The list may be old, and its pid may now be a stranger's.
+  // The list may be old, and its pid may now belong to another process.
   const Members members = findMembers(std::get<ServiceSpec>(spec_).selectors);
   if (std::ranges::count(members.running, pid, &Member::pid) == 0)
     throw Error("pid {} is no longer in the service. r reads its processes again.", pid);

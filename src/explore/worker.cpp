@@ -24,10 +24,10 @@ Worker::~Worker() { cancel(); }
 
 void Worker::start(const char* step, Job job) {
   stopOfAwaited_ = {};
-  std::packaged_task<Sequel()> task(
+  std::packaged_task<Continuation()> task(
       [step, job = std::move(job), stop = stopOfAwaited_.get_token()] {
         Progress::begin(step);
-        return stop.stop_requested() ? Sequel() : job(stop);
+        return stop.stop_requested() ? Continuation() : job(stop);
       });
   awaited_ = task.get_future();
   add(std::move(task));
@@ -45,10 +45,11 @@ void Worker::cancel() {
 }
 
 void Worker::discard(std::shared_ptr<void> garbage) {
-  add(std::packaged_task<Sequel()>([garbage = std::move(garbage)] { return Sequel(); }));
+  add(std::packaged_task<Continuation()>(
+      [garbage = std::move(garbage)] { return Continuation(); }));
 }
 
-void Worker::add(std::packaged_task<Sequel()> task) {
+void Worker::add(std::packaged_task<Continuation()> task) {
   const std::scoped_lock lock(lock_);
   tasks_.push_back(std::move(task));
   added_.notify_one();
@@ -57,7 +58,7 @@ void Worker::add(std::packaged_task<Sequel()> task) {
 void Worker::work(const std::stop_token& stop) {
   std::unique_lock lock(lock_);
   while (added_.wait(lock, stop, [&] { return !tasks_.empty(); })) {
-    std::packaged_task<Sequel()> task = std::move(tasks_.front());
+    std::packaged_task<Continuation()> task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
     task();

@@ -14,8 +14,8 @@ namespace memwalk::explore {
 class Worker {
  public:
   // A job returns what the screen's thread is to do with its result.
-  using Sequel = std::function<void()>;
-  using Job = std::function<Sequel(const std::stop_token&)>;
+  using Continuation = std::function<void()>;
+  using Job = std::function<Continuation(const std::stop_token&)>;
 
   Worker();
   Worker(const Worker&) = delete;
@@ -26,8 +26,8 @@ class Worker {
   // One job is awaited at a time. `step` is a literal that says what it does.
   void start(const char* step, Job job);
   bool isAwaited() const { return awaited_.valid(); }
-  // If the awaited job has ended, or does within `patience`: runs its sequel, or throws what it
-  // did.
+  // If the awaited job has ended, or does within `patience`: runs its continuation, or throws what
+  // it did.
   void collect(std::chrono::milliseconds patience = {});
   // Returns at once, and drops the job's result. The job ends when it next looks at its stop token.
   void cancel();
@@ -39,15 +39,15 @@ class Worker {
   int descriptor() const { return ended_.descriptor(); }
 
  private:
-  void add(std::packaged_task<Sequel()> task);
+  void add(std::packaged_task<Continuation()> task);
   void work(const std::stop_token& stop);
 
   File ended_;
-  std::future<Sequel> awaited_;
+  std::future<Continuation> awaited_;
   std::stop_source stopOfAwaited_;
   std::mutex lock_;
   std::condition_variable_any added_;
-  std::deque<std::packaged_task<Sequel()>> tasks_;
+  std::deque<std::packaged_task<Continuation()>> tasks_;
   std::jthread thread_;
 };
 

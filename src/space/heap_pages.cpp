@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/saturating.hpp"
+
 namespace memwalk {
 namespace {
-
-uint64_t minus(uint64_t from, uint64_t less) { return from - std::min(from, less); }
 
 uint64_t usedBytesIn(const RangeSet& ranges, const BlockIndex& index, uint32_t depth) {
   uint64_t bytes = 0;

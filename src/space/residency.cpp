@@ -1,17 +1,12 @@
 #include "space/residency.hpp"
 
-#include <algorithm>
+#include "target/page_selection.hpp"
 
 namespace memwalk {
 namespace {
 
 RangeSet pagesIn(const Target& target, std::initializer_list<PageState> states) {
-  std::vector<Range> ranges;
-  if (!target.pages) return {};
-  for (const PageRun& run : *target.pages) {
-    if (std::count(states.begin(), states.end(), run.state) != 0) ranges.push_back(run.range);
-  }
-  return RangeSet(std::move(ranges));
+  return target.pages ? selectPages(*target.pages, states) : RangeSet();
 }
 
 RangeSet lockedRanges(const std::vector<Region>& regions) {

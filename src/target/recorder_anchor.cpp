@@ -29,6 +29,11 @@ bool isOfPreloadedLibrary(const Region& region) {
   return region.path() == "/memfd:" MEMWALK_PRELOAD_NAME;
 }
 
+bool isInPreloadedLibrary(const Target& target, Address address) {
+  const Region* region = target.regionAt(address);
+  return region != nullptr && isOfPreloadedLibrary(*region);
+}
+
 std::optional<RecorderAnchor> findRecorderAnchor(const Target& target, const Memory& memory) {
   constexpr uint64_t kMostDataBytes = 256 * kKiB;
   constexpr unsigned kFieldBytes = sizeof(uint64_t);

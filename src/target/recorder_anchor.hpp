@@ -24,6 +24,7 @@ struct RecorderAnchor {
 };
 
 bool isOfPreloadedLibrary(const Region& region);
+bool isInPreloadedLibrary(const Target& target, Address address);
 
 // Nothing unless the target was asked to record.
 std::optional<RecorderAnchor> findRecorderAnchor(const Target& target, const Memory& memory);

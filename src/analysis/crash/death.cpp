@@ -9,7 +9,7 @@
 #include "analysis/target_code.hpp"
 #include "debuginfo/symbolizer.hpp"
 #include "debuginfo/unwinder.hpp"
-#include "launch/preload.hpp"
+#include "target/recorder_anchor.hpp"
 
 namespace memwalk {
 namespace {
@@ -39,8 +39,7 @@ std::vector<Address> unwindFirstThread(const Analysis& analysis, const JitCode& 
 std::vector<Frame> stackOfFirstThread(const Analysis& analysis, const JitCode& code) {
   std::vector<Frame> stack;
   for (const Address address : unwindFirstThread(analysis, code)) {
-    const Region* region = analysis.target().regionAt(address);
-    if (region != nullptr && Preload::isMappedAt(*region)) continue;
+    if (isInPreloadedLibrary(analysis.target(), address)) continue;
     std::ranges::move(analysis.symbolizer().framesAt(address), std::back_inserter(stack));
     code.name(stack.back());
   }
@@ -73,7 +72,7 @@ std::optional<DeathReport> describeDeath(const Analysis& analysis) {
   } else {
     death.call = findFailedCall(analysis, message);
   }
-  // The allocator reads free blocks by right.
+  // It is normal for the allocator itself to read free blocks.
   if (fault && !death.fault->block && !death.recursion && !death.call && !analysis.heap().walkBroke)
     death.readFrom = findFreedSource(analysis, *fault);
   return death;

@@ -7,7 +7,7 @@
 #include "analysis/crash/suspects.hpp"
 #include "debuginfo/symbolizer.hpp"
 #include "debuginfo/unwinder.hpp"
-#include "launch/preload.hpp"
+#include "target/recorder_anchor.hpp"
 
 namespace memwalk {
 namespace {
@@ -46,7 +46,8 @@ class CallSearch {
   std::optional<FailedCallReport> run() && {
     if (const std::optional<Address> pointer = pointerThatMuslRefused()) return report(*pointer);
     if (!findByNames() && !findByMessage()) return std::nullopt;
-    while (caller_ < frames_.size() && isOfRecorder(frames_[caller_])) ++caller_;
+    while (caller_ < frames_.size() && isInPreloadedLibrary(target_, frames_[caller_].code))
+      ++caller_;
     std::optional<Address> pointer = readFromCall();
     if (!pointer && message_ && reason_ && reason_ <= AbortReason::InvalidPointer)
       pointer = message_->pointer;
@@ -63,10 +64,6 @@ class CallSearch {
   std::string nameOf(const FrameState& frame) const {
     const Frame named = analysis_.symbolizer().framesAt(frame.code).back();
     return std::string(plainName(named.function.value_or("")));
-  }
-  bool isOfRecorder(const FrameState& frame) const {
-    const Region* region = target_.regionAt(frame.code);
-    return region != nullptr && Preload::isMappedAt(*region);
   }
   bool isOfLibc(const FrameState& frame) const {
     const Region* region = target_.regionAt(frame.code);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "analysis/stack_groups.hpp"
 #include "debuginfo/demangle.hpp"
 #include "debuginfo/symbolizer.hpp"
 #include "graph/heap_graph.hpp"
@@ -19,12 +20,9 @@ std::optional<std::string> holderOfBlock(const Analysis& analysis, const Block& 
   return graph.pathOf(graph.holderOf(static_cast<Node>(block.number))).text();
 }
 
-// Without the allocator's own entry point.
-std::optional<std::vector<Frame>> callersOf(const AllocationStacks& stacks, uint32_t stack) {
-  std::vector<Frame> frames = stacks.framesOf(stack);
-  if (frames.size() < 2) return std::nullopt;
-  frames.erase(frames.begin());
-  return frames;
+std::optional<std::vector<Frame>> callersIfKnown(const AllocationStacks& stacks, uint32_t stack) {
+  std::vector<Frame> callers = callersOf(stacks, stack);
+  return callers.empty() ? std::nullopt : std::optional(std::move(callers));
 }
 
 // Finds the globals, and the words in live blocks, that point at one freed block.
@@ -74,7 +72,7 @@ class DanglingSearch {
            analysis_.reachability().kindOf(block.number) > LeakKind::Indirect;
   }
 
-  // The C library's own variables point at free blocks by right.
+  // The C library's own variables are meant to point at free blocks.
   const Root* dataAt(Address place) const {
     for (const Root& root : analysis_.roots().list) {
       if (root.kind == Root::Kind::Data && root.module != nullptr &&
@@ -126,7 +124,7 @@ SuspectReport describeUsedBlock(const Analysis& analysis, const Block& block) {
   if (const auto allocation =
           stacks != nullptr ? stacks->allocationAt(block.range.start) : std::nullopt) {
     suspect.requested = allocation->requested;
-    suspect.allocatedAt = callersOf(*stacks, allocation->stack);
+    suspect.allocatedAt = callersIfKnown(*stacks, allocation->stack);
   }
   return suspect;
 }
@@ -138,7 +136,7 @@ SuspectReport describeFreedBlock(const Analysis& analysis, Range block) {
   const RecordedStacks* const stacks = analysis.recorded();
   if (const auto record =
           stacks != nullptr ? stacks->recording().freedBlockAt(block.start) : std::nullopt) {
-    suspect.allocatedAt = callersOf(*stacks, record->stack);
+    suspect.allocatedAt = callersIfKnown(*stacks, record->stack);
     if (record->site != 0) suspect.freedAt = stacks->framesAt(record->site);
   }
   return suspect;

@@ -84,7 +84,6 @@ struct DataType {
   static const DataType& character();
 
   bool isAggregate() const { return kind == Kind::Struct || kind == Kind::Union; }
-  bool isInteger() const { return kind >= Kind::Bool && kind <= Kind::Enum && kind != Kind::Float; }
   bool isOfLibrary() const { return isAggregate() && isLibraryName(name, language); }
   // The unknown type, if it has no such argument.
   const DataType& argument(size_t position) const;

@@ -7,7 +7,7 @@
 
 namespace memwalk::explore {
 
-View viewOneScreen(const OverviewReport& report) {
+View viewOverview(const OverviewReport& report) {
   const Presentation presentation;
   std::stringstream written;
   text::Page page(presentation, written);
@@ -18,7 +18,7 @@ View viewOneScreen(const OverviewReport& report) {
 }
 
 View viewFindings(const SharedLook& look, const std::stop_token& /*stop*/) {
-  return viewOneScreen(look->overview());
+  return viewOverview(look->overview());
 }
 
 void addLeadingFindings(const OverviewReport& report, View& view) {

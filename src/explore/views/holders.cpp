@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "explore/views/cells.hpp"
 #include "explore/views/views.hpp"
 #include "questions/explore/holder_children.hpp"
@@ -57,7 +56,7 @@ View viewHolders(const SharedLook& look, const std::stop_token& /*stop*/) {
   const OverviewReport& report = look->overview();
   // The findings then say why there are no holders.
   if (look->analysis().isHeapUnknown() || look->analysis().whyNoGraph() != nullptr)
-    return viewOneScreen(report);
+    return viewOverview(report);
   View view = listHolders(look, "Holders", kNoHolder);
   addLeadingFindings(report, view);
   return view;

@@ -18,7 +18,7 @@ View viewGrowth(const SharedLook& look, const std::stop_token& stop);
 View viewProcesses(const OverviewReport& service, const OverviewReport* earlier);
 
 // The overview, as `memwalk TARGET` prints it.
-View viewOneScreen(const OverviewReport& report);
+View viewOverview(const OverviewReport& report);
 // Adds the most important of what the overview says.
 void addLeadingFindings(const OverviewReport& report, View& view);
 

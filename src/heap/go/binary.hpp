@@ -73,7 +73,6 @@ struct Binary {
     Functions = 13,
     FunctionIndex = 16,
     Text = 22,
-    PlainData = 24,
     Data = 26,
     Bss = 28,
     PlainBss = 30,

@@ -79,14 +79,14 @@ bool mattersToService(const Finding& finding, const OverviewReport& report) {
 }
 
 // Limits are not summed: most are of one process, and the rest are the same for all.
-void addFindingsOfProcesses(std::span<const OverviewReport> screens, OverviewReport& report) {
+void addFindingsOfProcesses(std::span<const OverviewReport> overviews, OverviewReport& report) {
   MergedRows<std::tuple<std::string, std::string, size_t>, FindingOfProcesses> sums;
-  for (const OverviewReport& screen : screens) {
+  for (const OverviewReport& overview : overviews) {
     std::map<std::string, size_t> seen;  // a process may have a kind twice, as for two allocators
-    for (const Finding& finding : screen.findings) {
+    for (const Finding& finding : overview.findings) {
       if (finding.finding == "limit") continue;
-      sums.add({screen.target.program, finding.finding, seen[finding.finding]++},
-               {finding, screen.target, finding.bytes, finding.saves}, mergeFinding);
+      sums.add({overview.target.program, finding.finding, seen[finding.finding]++},
+               {finding, overview.target, finding.bytes, finding.saves}, mergeFinding);
     }
   }
   for (const FindingOfProcesses& sum : std::move(sums).take()) {
@@ -118,15 +118,15 @@ void addPageTablesOfAll(OverviewReport& report) {
   report.findings.push_back(std::move(finding));
 }
 
-void addTightestLimits(std::span<const OverviewReport> screens, OverviewReport& report) {
-  const auto tightestShare = [](const OverviewReport& screen) {
+void addTightestLimits(std::span<const OverviewReport> overviews, OverviewReport& report) {
+  const auto tightestShare = [](const OverviewReport& overview) {
     double share = -1;
     // A machine's RAM is no limit of one process's.
-    for (const LimitReport& limit : screen.limits)
+    for (const LimitReport& limit : overview.limits)
       share = limit.limit == "oom-kill" ? share : std::max(share, limit.share());
     return share;
   };
-  const OverviewReport& tightest = *std::ranges::max_element(screens, {}, tightestShare);
+  const OverviewReport& tightest = *std::ranges::max_element(overviews, {}, tightestShare);
   report.limits = tightest.limits;
   for (Finding finding : tightest.findings) {
     if (finding.finding != "limit") continue;
@@ -144,27 +144,27 @@ const HolderReport* largestNamedHolder(const OverviewReport& report) {
 
 }  // namespace
 
-void addServiceFindings(std::span<const OverviewReport> screens, OverviewReport& report) {
-  if (screens.empty()) return;
-  addFindingsOfProcesses(screens, report);
+void addServiceFindings(std::span<const OverviewReport> overviews, OverviewReport& report) {
+  if (overviews.empty()) return;
+  addFindingsOfProcesses(overviews, report);
   addPageTablesOfAll(report);
-  addTightestLimits(screens, report);
+  addTightestLimits(overviews, report);
   addOutlier(report);
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::bytes);
 }
 
-void addServiceSuggestions(std::span<const OverviewReport> screens, OverviewReport& report) {
-  if (screens.empty()) return;
+void addServiceSuggestions(std::span<const OverviewReport> overviews, OverviewReport& report) {
+  if (overviews.empty()) return;
   const Target none;
   report.suggestions = findSuggestions({report, none}, report.target.service.value_or(""));
   // Its command needs one process, and any member of the cgroup will do.
   for (Finding& suggestion : report.suggestions) {
     if (suggestion.finding == "page-cache")
-      suggestion.next = fmt::format("memwalk why {}", screens.front().target.pid.value_or(0));
+      suggestion.next = fmt::format("memwalk why {}", overviews.front().target.pid.value_or(0));
   }
 }
 
-void addServiceHeld(std::span<const OverviewReport> screens, OverviewReport& report) {
+void addServiceHeld(std::span<const OverviewReport> overviews, OverviewReport& report) {
   constexpr uint64_t kLeastHeld = 4 * kMiB;
   const HolderReport* largest = largestNamedHolder(report);
   if (largest == nullptr) return;
@@ -187,12 +187,12 @@ void addServiceHeld(std::span<const OverviewReport> screens, OverviewReport& rep
   held.next = fmt::format("memwalk watch {} --by holder", report.target.service.value_or(""));
 
   // A process that has the same holder first can say what is in it, and what to change.
-  const auto example = std::ranges::find_if(screens, [&](const OverviewReport& screen) {
-    const HolderReport* first = largestNamedHolder(screen);
-    return screen.holderMatters() && first != nullptr && first->path == largest->path &&
-           screen.target.program == largest->program;
+  const auto example = std::ranges::find_if(overviews, [&](const OverviewReport& overview) {
+    const HolderReport* first = largestNamedHolder(overview);
+    return overview.holderMatters() && first != nullptr && first->path == largest->path &&
+           overview.target.program == largest->program;
   });
-  if (example == screens.end()) return;
+  if (example == overviews.end()) return;
   const std::string detail = inProcess(example->target, example->held->text);
   if (example->held->bytes < held.bytes / 10 * 9) {
     held.text += " " + detail;

@@ -9,7 +9,7 @@
 namespace memwalk {
 namespace {
 
-// The part of each of the screen's rows that lies on repeated pages.
+// The part of each of the overview's rows that lies on repeated pages.
 std::vector<Tally> measureRepeats(const Analysis& analysis, const RepeatedPages& repeated) {
   const HeapGraph& graph = analysis.graph();
   const std::vector<HolderRow> rows = chooseHolderRows(graph);

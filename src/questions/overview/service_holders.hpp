@@ -12,7 +12,7 @@ namespace memwalk {
 // growth.
 class ServiceHolders {
  public:
-  // `holders` are the rows of that process's own screen.
+  // `holders` are the rows of that process's own overview.
   void add(std::vector<HolderReport> holders, const Analysis& analysis,
            const RepeatedPages& repeated);
   // The largest first. Unset if no process had any.

@@ -39,12 +39,12 @@ void addManaged(const ManagedReport& more, ManagedReport& sum) {
   accumulate(sum.returned, more.returned);
 }
 
-void addCounts(const OverviewReport& screen, OverviewReport& sum) {
-  sum.threads += screen.threads;
-  accumulate(sum.lost, screen.lost);
-  if (screen.managed)
-    addManaged(*screen.managed, sum.managed ? *sum.managed : sum.managed.emplace());
-  for (const std::string& runtime : screen.runtimes) {
+void addCounts(const OverviewReport& overview, OverviewReport& sum) {
+  sum.threads += overview.threads;
+  accumulate(sum.lost, overview.lost);
+  if (overview.managed)
+    addManaged(*overview.managed, sum.managed ? *sum.managed : sum.managed.emplace());
+  for (const std::string& runtime : overview.runtimes) {
     if (std::ranges::count(sum.runtimes, runtime) == 0) sum.runtimes.push_back(runtime);
   }
 }
@@ -59,7 +59,7 @@ OverviewReport answerServiceOverview(const ServiceSpec& service,
 
   ServiceMap maps(survey);
   ServiceHolders holders;
-  std::vector<OverviewReport> screens;
+  std::vector<OverviewReport> overviews;
   OutsideViews outside(survey.members());
   std::map<std::string, uint64_t> alike;
   for (const Member& member : survey.members()) ++alike[member.program];
@@ -71,15 +71,15 @@ OverviewReport answerServiceOverview(const ServiceSpec& service,
     if (programs.insert(member.program).second && !view.analysis)
       addLimits(requireLivingThread(member.pid), view.outline);
     const std::string name = std::to_string(member.pid);
-    OverviewReport screen =
+    OverviewReport overview =
         view.analysis
             ? answerOverview(*view.analysis, name, alike[member.program])
             : answerOverviewFromOutside(view.outline, view.map, name, alike[member.program]);
-    if (!screen.damage.empty())
-      screen.incomplete("Its heap is damaged. For the block to suspect, run: memwalk " + name);
+    if (!overview.damage.empty())
+      overview.incomplete("Its heap is damaged. For the block to suspect, run: memwalk " + name);
     const RepeatedPages repeated = maps.add(view);
-    if (screen.holders) holders.add(*screen.holders, *view.analysis, repeated);
-    return ReportHeader(screens.emplace_back(std::move(screen)));
+    if (overview.holders) holders.add(*overview.holders, *view.analysis, repeated);
+    return ReportHeader(overviews.emplace_back(std::move(overview)));
   });
   if (!charge || service.cgroup() == nullptr) survey.requireAnswer();
 
@@ -87,15 +87,15 @@ OverviewReport answerServiceOverview(const ServiceSpec& service,
   OverviewReport report{static_cast<ReportHeader&&>(map), map.total, std::move(map.owners)};
   report.kernel = std::move(map.kernel);
   report.processes = std::move(map.processes);
-  for (const OverviewReport& screen : screens) addCounts(screen, report);
+  for (const OverviewReport& overview : overviews) addCounts(overview, report);
   if (charge) {
     report.cgroup = splitCgroup(charge->memory, report.total.anonymous.value_or(0));
     report.cgroup->oomKills = charge->oomKills;
   }
   report.holders = std::move(holders).finish();
-  addServiceFindings(screens, report);
-  addServiceHeld(screens, report);
-  addServiceSuggestions(screens, report);
+  addServiceFindings(overviews, report);
+  addServiceHeld(overviews, report);
+  addServiceSuggestions(overviews, report);
   return report;
 }
 

@@ -10,6 +10,7 @@
 #include "questions/why/explanation.hpp"
 #include "space/unjoined_threads.hpp"
 #include "target/live/proc_fs.hpp"
+#include "target/recorder_anchor.hpp"
 
 namespace memwalk {
 namespace {
@@ -20,7 +21,7 @@ Target outlineAround(const Thread& thread, const Preload& preload) {
   describeProcess(thread.id(), Detail::Smaps, target);
   addLimits(thread.id(), target);
   target.openFile = [&preload, usual = target.openFile](const Region& region) {
-    return Preload::isMappedAt(region) ? preload.openIfMapped(region) : usual(region);
+    return isOfPreloadedLibrary(region) ? preload.openIfMapped(region) : usual(region);
   };
   return target;
 }
@@ -82,10 +83,8 @@ FailureContext::FailureContext(Thread thread, const Preload& preload, const std:
       stack_(Unwinder(program_).unwind(thread_, code_)) {}
 
 bool FailureContext::isInsideMalloc() const {
-  return std::any_of(stack_.begin(), stack_.end(), [&](Address address) {
-    const Region* region = outline_.regionAt(address);
-    return region != nullptr && Preload::isMappedAt(*region);
-  });
+  return std::ranges::any_of(
+      stack_, [&](Address address) { return isInPreloadedLibrary(outline_, address); });
 }
 
 FailureReport FailureContext::describe(const Diagnosis& diagnosis, const Demand& demand,
@@ -109,7 +108,7 @@ FailureReport FailureContext::describe(const Diagnosis& diagnosis, const Demand&
   }
   for (const Address address : stack_) {
     const Region* region = outline_.regionAt(address);
-    if (region == nullptr || Preload::isMappedAt(*region) || region->name == "[vdso]") continue;
+    if (region == nullptr || isOfPreloadedLibrary(*region) || region->name == "[vdso]") continue;
     const auto [entry, isNew] = frames.try_emplace(
         {region->name, region->inode, region->fileOffset + (address - region->range.start)});
     if (isNew) entry->second = symbolizer_.framesAt(address);

@@ -3,6 +3,7 @@
 #include "analysis/analysis.hpp"
 #include "analysis/holder_shares.hpp"
 #include "base/error.hpp"
+#include "base/saturating.hpp"
 #include "base/units.hpp"
 #include "questions/overview/overview_report.hpp"
 
@@ -26,8 +27,6 @@ inline constexpr uint64_t kLeastBytesThatMatter = 16 * kMiB;
 uint64_t wholeOf(const OverviewReport& report);
 // Every process has some slack. It matters once it is large both in itself and for this process.
 bool matters(uint64_t bytes, const OverviewReport& report, uint64_t leastPercent);
-
-inline uint64_t minus(uint64_t from, uint64_t less) { return from - std::min(from, less); }
 
 // Whether the name of its program, or of a file that it maps, begins so.
 bool hasModule(const Target& target, std::string_view prefix);

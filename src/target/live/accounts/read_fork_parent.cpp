@@ -4,18 +4,10 @@
 #include "target/live/outline.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/process_memory.hpp"
+#include "target/page_selection.hpp"
 
 namespace memwalk {
 namespace {
-
-RangeSet findPages(const ProcessMemory& memory, Range range,
-                   std::initializer_list<PageState> states) {
-  std::vector<Range> ranges;
-  for (const PageRun& run : memory.pages(range)) {
-    if (std::ranges::count(states, run.state) != 0) ranges.push_back(run.range);
-  }
-  return RangeSet(std::move(ranges));
-}
 
 // Whether most of the words in a sample of `pages` are the same on both sides.
 bool areAlike(const RangeSet& pages, const Memory& child, const Memory& parent,
@@ -49,9 +41,9 @@ std::vector<Range> findCopiedPages(pid_t task, const Target& child, pid_t parent
         region.use->lostInFork || region.isOffLimits())
       continue;
     const RangeSet both =
-        findPages(ours, region.range, {PageState::Private}) &
-        findPages(theirs, region.range,
-                  {PageState::Private, PageState::CopyOnWrite, PageState::Swapped});
+        selectPages(ours.pages(region.range), {PageState::Private}) &
+        selectPages(theirs.pages(region.range),
+                    {PageState::Private, PageState::CopyOnWrite, PageState::Swapped});
     // Each may have mapped the same addresses after the fork. But the kernel joins no new mapping
     // to an inherited one, so one page that is still shared speaks for all of the region.
     if (region.use->sharing->copyOnWrite != 0 || areAlike(both, ours, theirs, child.pageBytes))
