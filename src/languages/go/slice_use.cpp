@@ -9,7 +9,8 @@ namespace {
 
 std::string describePlace(const Slot& slot, std::string_view variable) {
   if (!slot.field.empty()) return fmt::format("{}.{}", slot.owner, slot.field);
-  if (!slot.owner.empty()) return fmt::format("a map{}", slot.owner.substr(slot.owner.find('[')));
+  if (const size_t key = slot.owner.find('['); key != std::string_view::npos)
+    return fmt::format("a map{}", slot.owner.substr(key));
   if (!variable.empty()) return std::string(variable);
   return slot.target != nullptr ? fmt::format("a [][]{}", slot.target->name) : "a []string";
 }
