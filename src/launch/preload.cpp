@@ -146,10 +146,8 @@ void Preload::recordAfterExec(unsigned wordBytes, const RecorderOptions& options
          1);
 }
 
-bool Preload::isMappedAt(const Region& region) { return isOfPreloadedLibrary(region); }
-
 File Preload::openIfMapped(const Region& region) const {
-  if (!isMappedAt(region)) return {};
+  if (!isOfPreloadedLibrary(region)) return {};
   return File(
       fcntl(files_[region.range.end.value > 4 * kGiB ? 1 : 0].descriptor(), F_DUPFD_CLOEXEC, 0));
 }

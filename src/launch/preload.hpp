@@ -40,7 +40,6 @@ class Preload {
 
   // The library, if that is what `region` maps.
   File openIfMapped(const Region& region) const;
-  static bool isMappedAt(const Region& region);
 
  private:
   bool hasNewFilter(pid_t process) const;

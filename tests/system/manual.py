@@ -31,7 +31,7 @@ def steps_of(page):
 
 
 class Shell:
-    """Runs a page's commands in one folder. The pids and files that they name are made as needed."""
+    """Runs a page's commands in one folder. Makes the pids and files that they name."""
 
     def __init__(self, start, folder, program=MEMWALK):
         self.start, self.folder = start, folder
@@ -75,7 +75,7 @@ class Shell:
             self.pids[word] = self.processes.pop(word)().pid
 
     def run(self, command, shown=""):
-        """Returns what it prints. `shown` gives the pid by which the page knows a background job."""
+        """Returns what it prints. `shown` has the page's pid for a background job."""
         for word in re.findall(r"[\w.]+", command):
             self.prepare(word)
         command = re.sub(r"\b\d{4}\b", lambda pid: str(self.pids.get(pid[0], pid[0])), command)
