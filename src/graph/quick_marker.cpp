@@ -118,6 +118,9 @@ MEMWALK_HOT std::span<const Address> QuickMarker::Worker::mark(std::span<const A
   Hit* const middles = middles_.data();
   undecided_.clear();
 
+  // Along a list there is nothing else to overlap with, so a block is loaded before it is claimed.
+  constexpr size_t kFewWords = 8;
+  const bool isNarrow = words.size() <= kFewWords;
   size_t hits = 0;
   for (const Address word : words) {
     const Span* span = marker_.spans_.find(word);
@@ -131,6 +134,7 @@ MEMWALK_HOT std::span<const Address> QuickMarker::Worker::mark(std::span<const A
       undecided_.push_back(word);
     } else {
       prefetchLine((starts[hits++] = {&lane, word - lane.start}).line());
+      if (isNarrow && lane.data != nullptr) prefetchLine(lane.data + (word - lane.start));
     }
   }
 

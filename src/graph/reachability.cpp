@@ -78,6 +78,12 @@ class Marks {
     }
   }
 
+  size_t countUnkept() {
+    size_t count = 0;
+    forEachUnkept([&](BlockNumber /*block*/, Mark /*mark*/) { ++count; });
+    return count;
+  }
+
  private:
   ZeroedArray<Mark> marks_;
 };
@@ -186,6 +192,8 @@ class LeakScan {
   void groupLost() {
     std::vector<BlockNumber> blocks;
     std::vector<Mark> marks;
+    blocks.reserve(marks_.countUnkept());
+    marks.reserve(blocks.capacity());
     marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
       if (mark != Mark::Unreached && mark != Mark::Leader) return;
       blocks.push_back(block);
@@ -237,10 +245,8 @@ class LeakScan {
   }
 
   std::vector<Leak> leaks() {
-    size_t count = 0;
-    marks_.forEachUnkept([&](BlockNumber /*block*/, Mark /*mark*/) { ++count; });
     std::vector<Leak> found;
-    found.reserve(count);
+    found.reserve(marks_.countUnkept());
     marks_.forEachUnkept([&](BlockNumber block, Mark mark) {
       const bool mayBeHeldUnseen = std::ranges::binary_search(heldUnseen_, block);
       const bool isHead = mark == Mark::Leader || mayBeHeldUnseen ||
