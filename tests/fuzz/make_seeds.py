@@ -92,7 +92,9 @@ def heaps(scratch):
     yield "postgres", postgres_snapshot(scratch)
     # Only a leak check loads the library that keeps annotations, and a traced process has no
     # snapshot.
-    with running(scratch, MEMWALK, "leaks", "--", *heap_programs()["pool"]) as process:
+    with running(
+        scratch, MEMWALK, "leaks", "--quiet", "-o", os.devnull, "--", *heap_programs()["pool"]
+    ) as process:
         (process.pid,) = process.children()
         yield "annotations", process.kernel_core().read_bytes()
 
