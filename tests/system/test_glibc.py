@@ -128,6 +128,27 @@ def test_odd_heaps(start, name, oddity):
     check(process, "pid", 2, is_static="static" in name, foreign_sbrk="sbrk" in oddity.split())
 
 
+@pytest.mark.parametrize("name", ["host", "host-i386"])
+@pytest.mark.parametrize("gaps", ["99,99,1", "99,4096,99", "99,99,4096", "1,4096,1"])
+def test_a_run_that_begins_a_page_after_the_programs_own_sbrk(start, name, gaps):
+    process = start(BUILDS[name](), 2, 1, "sbrk", "brk-blocked", f"gap={gaps}")
+    check(process, "pid", 1, foreign_sbrk=True)
+
+
+def test_the_peak_of_mmapped_bytes_is_not_taken_for_the_start_of_the_heap(start):
+    process = start(BUILDS["2.12"](), 2, 1, "brk-blocked", "odd-peak")
+    process.await_idle()
+    heap = report("heap", "--blocks", process.pid)
+    assert heap["complete"], heap["warnings"]
+    check_blocks(heap, process.said, most_others=1)
+
+
+@pytest.mark.parametrize("name", ["host", "host-i386"])
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_main_arena_that_never_had_brk(start, name, seed):
+    check(start(BUILDS[name](), seed, 1, "no-brk"), "pid", 1)
+
+
 @pytest.mark.parametrize("seed", range(3, 23))
 def test_random_sequences(start, seed):
     threads = 1 + seed % 8

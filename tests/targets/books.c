@@ -5,6 +5,9 @@
 // many-heaps  the threads' arenas outgrow their first heap
 // sbrk        the program calls sbrk itself, between malloc's calls
 // brk-blocked a mapping is in the heap's way, so that the main arena becomes non-contiguous
+// no-brk      the mapping is in the way from the start
+// gap=A,B,C   with sbrk: the sizes of the program's first three calls
+// odd-peak    the most that was ever mmapped equals the address of one of its variables
 // fork        it is a forked child that prints and waits: the other threads' caches are orphans
 // exit        it exits without waiting
 #define _GNU_SOURCE
@@ -23,6 +26,7 @@ static void* ballast[kMostThreads][kBallast];
 static uintptr_t lost[kMostThreads][kLeaksEach];
 static pthread_barrier_t barrier;
 static uint32_t seed;
+static size_t gaps[3];
 static int manyHeaps, callsSbrk, blocksBrk;
 
 // A recycled block is cleared, so that no stale pointer in it hides a planted leak.
@@ -79,7 +83,8 @@ NOINLINE static void work(uintptr_t number) {
   for (int i = 0; i < kSteps; ++i) {
     stepSafely(&random);
     if (number == 0 && callsSbrk && i % 1000 == 0 && (!blocksBrk || i < 3000)) {
-      const size_t bytes = 1 + nextRandom(&random) % 9000;
+      const size_t bytes =
+          i < 3000 && gaps[0] != 0 ? gaps[i / 1000] : 1 + nextRandom(&random) % 9000;
       pthread_mutex_lock(&turn);
       memset(sbrk((intptr_t)bytes), 0xa5, bytes);
       pthread_mutex_unlock(&turn);
@@ -136,9 +141,12 @@ int main(int argc, char** argv) {
   manyHeaps = hasWord(argc, argv, "many-heaps");
   callsSbrk = hasWord(argc, argv, "sbrk");
   blocksBrk = hasWord(argc, argv, "brk-blocked");
+  sscanf(argv[argc - 1], "gap=%zu,%zu,%zu", &gaps[0], &gaps[1], &gaps[2]);
   useStaticOutputBuffer();
   // Left to itself the threshold soon rises past every size here.
   if (seed % 2 == 1) mallopt(M_MMAP_THRESHOLD, 128 * 1024);
+  if (hasWord(argc, argv, "no-brk")) obstructBrk();
+  if (hasWord(argc, argv, "odd-peak")) free(cleared(malloc((uintptr_t)&ballast[4])));
 
   pthread_barrier_init(&barrier, NULL, (unsigned)threads);
   for (uintptr_t number = 1; number < threads; ++number) startThread(worker, (void*)number);

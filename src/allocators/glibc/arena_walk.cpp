@@ -107,11 +107,11 @@ Stretch firstScatteredStretch(const Target& target, const Layout& layout, Addres
   uint64_t steps = UINT64_MAX;
   RunEnd end = probeRun(image, layout, run, steps);
   const Address regionEnd = target.regionAt(start)->range.end;
-  // If brk never worked this is a mapping like the others, and what follows it is not a gap.
+  // If brk never worked this is a mapping like the others, and its gaps are other mappings.
   for (Run rest{{}, regionEnd, top, true};
        end.kind == RunEnd::Kind::Fence && end.end < regionEnd;) {
     const std::optional<Address> next = findRunAfterGap(image, layout, rest, end.end);
-    if (!next || next->value % layout.pageBytes < layout.alignment) break;
+    if (!next) break;
     rest.first = *next;
     end = probeRun(image, layout, rest, steps);
   }

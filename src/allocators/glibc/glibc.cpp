@@ -40,8 +40,10 @@ void addWithoutGaps(Span span, const RangeSet& memory, std::vector<Span>& spans)
   span.blocks.forEachBlock([&](Range block) {
     if (!run.contains(block)) {
       const std::span<const Range> around = memory.near(block);
-      run = {block.start, std::max(block.end + span.blocks.geometry().slack,
-                                   around.empty() ? block.end : around.back().end)};
+      // The zone's memory may go straight on into another span.
+      const Address end =
+          around.empty() ? block.end : std::min(around.back().end, span.blocks.range().end);
+      run = {block.start, std::max(block.end + span.blocks.geometry().slack, end)};
       spans.push_back({span.zone, BlockMap(run, span.blocks.geometry())});
     }
     spans.back().blocks.add(block.start, block.size());

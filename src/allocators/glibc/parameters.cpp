@@ -84,9 +84,12 @@ std::optional<Parameters> findParameters(const Instance& instance, const Target&
       const Region* start = target.regionAt(found->heapStart);
       if (heapBytes == 0 ? bool(found->heapStart) : start == nullptr || start->isFileBacked())
         continue;
-      const int score = (heapBytes != 0 ? 1 : 0) +
-                        (field(data, offset + 4, 4) == kDefaultMmapLimit ? 2 : 0) +
-                        (found->heapStart + heapBytes == topEnd ? 4 : 0);
+      // The wrong variant takes a count of bytes for `heapStart`, and that may be a mapped address.
+      const uint64_t head = image.word(layout.firstChunkFrom(found->heapStart) + layout.word);
+      const bool startsWithChunk = (head & kFlagBits) == kPreviousInUse && head <= heapBytes;
+      const int score = (heapBytes != 0 ? 1 : 0) + (startsWithChunk ? 2 : 0) +
+                        (field(data, offset + 4, 4) == kDefaultMmapLimit ? 4 : 0) +
+                        (found->heapStart + heapBytes == topEnd ? 8 : 0);
       if (score > bestScore) {
         best = found;
         bestScore = score;
