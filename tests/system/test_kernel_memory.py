@@ -43,11 +43,13 @@ def queued(process):
 )
 def test_it_is_counted_and_named_and_its_remedy_works(start, mode, what, truth, excess, words):
     process = provoke(start, mode)
+    # TCP may still move a window of data from one end to the other, between the reading of the two.
+    least = truth(process) - (MIB if mode == "tcpQueues" else 0)
     for target in ([process.pid], [process.pid, "--quick"], [process.snapshot()]):
         finding = only_finding(*target)
         assert finding["finding"] == what and words in words_of(finding)
         for counted in (finding["bytes"], kernel_of(*target)[what]):
-            assert 16 * MIB < truth(process) <= counted <= truth(process) * (1 + excess)
+            assert 16 * MIB < least <= counted <= truth(process) * (1 + excess)
     assert kernel_of(process.pid, verb="map")[what] > 16 * MIB
     assert "Outside its RSS" in memwalk("map", process.pid).stdout
 
