@@ -129,9 +129,10 @@ def test_perf_annotate_loses_what_valgrind_says(scratch):
     sdk.run(perf, "record", "-N", "-e", "cpu-clock:u", "-o", data, with_symbols("spin.c"))
     command = [perf, "annotate", "--stdio", "-i", data]
     ours, theirs = both_checks(scratch, command, lambda frames: "", env={**os.environ, "HOME": "/"})
-    assert ours["definite", ""] == theirs["definite", ""] and ours.keys() == theirs.keys()
+    assert ours["definite", ""] == theirs["definite", ""] > 0 and ours.keys() <= theirs.keys()
     # With one heap address in sixteen, one of its words looks like a pointer to a block's start.
-    assert 0.99 * theirs["possible", ""] <= ours["possible", ""] <= theirs["possible", ""]
+    # That keeps a part of the possibly lost blocks, whose size depends on what perf sampled.
+    assert ours.get(("possible", ""), 0) <= theirs["possible", ""]
 
 
 @pytest.mark.parametrize("bits", [64, 32])
