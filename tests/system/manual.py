@@ -7,7 +7,7 @@ import subprocess
 
 import jit_programs
 from causes import causes_program
-from harness import MEMWALK, ROOT, TARGETS, Process, build, tool, wait_until
+from harness import ANY_PAUSE, MEMWALK, ROOT, TARGETS, Process, build, tool, wait_until
 from programs import start_idle
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -76,8 +76,11 @@ class Shell:
 
     def run(self, command, shown=""):
         """Returns what it prints. `shown` has the page's pid for a background job."""
-        for word in re.findall(r"[\w.]+", command):
+        words = re.findall(r"[\w.]+", command)
+        for word in words:
             self.prepare(word)
+        if words[0] == "memwalk" and self.pids.keys() & words and not {"why", "quick"} & {*words}:
+            command = " ".join([command, *ANY_PAUSE])
         command = re.sub(r"\b\d{4}\b", lambda pid: str(self.pids.get(pid[0], pid[0])), command)
         if command.endswith(" &"):
             return self.start_job(command.removesuffix(" &"), *re.findall(r"^\[\d\] (\d+)", shown))
