@@ -134,7 +134,7 @@ TEST_F(LeakStacks, GeneratedEntriesSuppressEverything) {
 void changeFirstFrame(LeakGroup& group, void (*change)(Frame&)) {
   std::vector<Frame> frames = group.stack.frames();
   change(frames.at(0));
-  group.stack = std::move(frames);
+  group.stack = frames;
 }
 
 TEST_F(LeakStacks, ABaselineFollowsALineThatHasMoved) {

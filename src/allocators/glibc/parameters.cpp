@@ -59,6 +59,12 @@ std::optional<Parameters> readVariant(Bytes data, uint64_t offset, Variant varia
       mmapped, {wordAt(variant.hasPeakTotal ? 3 : 2)}, findRaisedThreshold(data, offset, word)};
 }
 
+// The wrong variant takes a count of bytes for the heap's start, and that may be a mapped address.
+bool startsWithChunk(const Image& image, const Layout& layout, Address start, uint64_t heapBytes) {
+  const uint64_t head = image.word(layout.firstChunkFrom(start) + layout.word);
+  return (head & kFlagBits) == kPreviousInUse && head <= heapBytes;
+}
+
 }  // namespace
 
 std::optional<Parameters> findParameters(const Instance& instance, const Target& target) {
@@ -84,10 +90,8 @@ std::optional<Parameters> findParameters(const Instance& instance, const Target&
       const Region* start = target.regionAt(found->heapStart);
       if (heapBytes == 0 ? bool(found->heapStart) : start == nullptr || start->isFileBacked())
         continue;
-      // The wrong variant takes a count of bytes for `heapStart`, and that may be a mapped address.
-      const uint64_t head = image.word(layout.firstChunkFrom(found->heapStart) + layout.word);
-      const bool startsWithChunk = (head & kFlagBits) == kPreviousInUse && head <= heapBytes;
-      const int score = (heapBytes != 0 ? 1 : 0) + (startsWithChunk ? 2 : 0) +
+      const int score = (heapBytes != 0 ? 1 : 0) +
+                        (startsWithChunk(image, layout, found->heapStart, heapBytes) ? 2 : 0) +
                         (field(data, offset + 4, 4) == kDefaultMmapLimit ? 4 : 0) +
                         (found->heapStart + heapBytes == topEnd ? 8 : 0);
       if (score > bestScore) {
