@@ -58,9 +58,9 @@ def finish(process: "subprocess.Popen[bytes]", began: float) -> Cost:
     return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime)
 
 
-def cost_of(command: Command) -> Cost:
+def cost_of(command: Command, memory_cap: int = PEER_MEMORY_CAP) -> Cost:
     def cap() -> None:
-        resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY_CAP, PEER_MEMORY_CAP))
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_cap, memory_cap))
 
     began = time.monotonic()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

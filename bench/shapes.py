@@ -1,9 +1,6 @@
 """Heaps of unusual shapes and sizes, against the cost of bigheap."""
 
 import os
-import resource
-import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +14,6 @@ from measure import (
     build_program,
     build_target,
     cost_of,
-    finish,
     peak_private_bytes,
     running,
 )
@@ -77,13 +73,7 @@ def vast_core() -> Iterator[Result]:
         with core.open("rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        began = time.monotonic()
-        child = subprocess.Popen(
-            command,
-            stdout=subprocess.DEVNULL,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2_000_000_000,) * 2),
-        )
-        return finish(child, began)
+        return cost_of(command, memory_cap=2_000_000_000)
 
     read = cold_cost("dd", f"if={core}", "of=/dev/null", "bs=1M", "status=none").wall
     yield Result("leaks on a 20 GB core / dd, s", cold_cost(MEMWALK, "leaks", core).wall, read, 2)

@@ -16,6 +16,7 @@
 #include "space/ownership.hpp"
 #include "space/residency.hpp"
 #include "space/runtime_heaps.hpp"
+#include "target/annotations.hpp"
 #include "target/live/memory_budget.hpp"
 #include "target/recorder_anchor.hpp"
 
@@ -25,6 +26,7 @@ struct Analysis::Facts {
   std::optional<Program> program;
   std::optional<Symbolizer> symbolizer;
   std::optional<Unwinder> unwinder;
+  std::optional<Annotations> annotations;
   std::optional<Heap> heap;
   std::optional<Heap> heapWithFreeBlocks;
   std::optional<Roots> roots;
@@ -70,6 +72,11 @@ Symbolizer& Analysis::symbolizer() const {
 Unwinder& Analysis::unwinder() const {
   if (!facts_->unwinder) facts_->unwinder.emplace(program());
   return *facts_->unwinder;
+}
+
+const Annotations& Analysis::annotations() const {
+  if (!facts_->annotations) facts_->annotations = readAnnotations(target());
+  return *facts_->annotations;
 }
 
 const Heap& Analysis::heap() const {

@@ -11,6 +11,7 @@
 
 namespace memwalk {
 
+struct Annotations;
 class BlockTypes;
 class HeapGraph;
 class RecordedStacks;
@@ -55,6 +56,7 @@ class Analysis {
   const Program& program() const;
   Symbolizer& symbolizer() const;
   Unwinder& unwinder() const;
+  const Annotations& annotations() const;
   const Heap& heap() const;
   // The allocator that the process uses could not be read at all.
   bool isHeapUnknown() const { return heap().zones.empty() && !heap().caveats.complete; }

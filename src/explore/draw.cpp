@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/saturating.hpp"
 #include "base/units.hpp"
 
 namespace memwalk::explore {
@@ -109,7 +110,7 @@ class PanePainter {
     const size_t linesForDetails = std::min(view_.linesForDetails, room() / 2);
     // The text gets two fifths of the room, and whatever the rows and their heading leave.
     const size_t shared = room() - linesForDetails;
-    addAtMost(above, std::max(shared * 2 / 5, shared - std::min(shared, view_.rows.size() + 2)));
+    addAtMost(above, std::max(shared * 2 / 5, minus(shared, view_.rows.size() + 2)));
     if (!above.empty()) addLine({}, Tone::Plain);
 
     if (view_.rows.empty()) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <numeric>
 
+#include "base/saturating.hpp"
 #include "base/text.hpp"
 #include "explore/terminal/screen_text.hpp"
 #include "explore/views/cells.hpp"
@@ -62,7 +63,7 @@ void Pane::move(int64_t lines) {
 
 size_t Pane::scrollWithin(size_t height, size_t count) {
   height_ = std::max<size_t>(1, height);
-  const size_t lastTop = count - std::min(count, height_);
+  const size_t lastTop = minus(count, height_);
   if (!isTable()) return cursor_ = std::min(cursor_, lastTop);
   top_ = std::clamp(top_, cursor_ + 1 - std::min(cursor_ + 1, height_), cursor_);
   return top_ = std::min(top_, lastTop);

@@ -1,5 +1,6 @@
 #include "graph/interior_pointers.hpp"
 
+#include "base/saturating.hpp"
 #include "graph/container_pointers.hpp"
 
 namespace memwalk {
@@ -31,7 +32,7 @@ std::optional<Payload> payloadAfter(uint64_t headerBytes, const Pointer& pointer
                                 ? kMostChunkRounding
                                 : std::max(kMostChunkRounding, block.size() / kClassesInADoubling);
   const uint64_t most = block.size() - headerBytes;
-  return Payload{most - std::min(most, rounding), most};
+  return Payload{minus(most, rounding), most};
 }
 
 bool isAfterElementCount(const Pointer& pointer, const Image& image,

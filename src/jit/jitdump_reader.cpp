@@ -42,7 +42,7 @@ class JitdumpReader {
     constexpr Time kAtOnce = 100'000;
     event.mayBeAlias = !events.empty() && events.back().address == event.address &&
                        event.time - events.back().time < kAtOnce && code == lastCode_ &&
-                       code.find_first_not_of('\0') != std::string_view::npos;
+                       !isAllZero(asBytes(code));
     lastCode_ = code;
   }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "base/zeros.hpp"
 #include "jit/formats.hpp"
 #include "layout/jit_log.h"
 
@@ -55,8 +56,7 @@ bool isLog(Bytes bytes) {
   // Even the first record may be damaged or cut short. No text has the magic, and a 0 after it.
   const std::string_view head = asText(slice(bytes, 0, 64 * kKiB));
   // A writer that could not write its first record leaves only zeros.
-  if (!head.empty() && head.find_first_not_of('\0') == std::string_view::npos &&
-      head.size() < sizeof(MemwalkJitRecord))
+  if (!head.empty() && isAllZero(asBytes(head)) && head.size() < sizeof(MemwalkJitRecord))
     return true;
   return (!head.empty() && kMagicText.starts_with(head.substr(0, kMagicText.size()))) ||
          head.find('\0', head.find(kMagicText)) != std::string_view::npos;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/saturating.hpp"
+
 namespace memwalk {
 namespace {
 
@@ -143,9 +145,9 @@ Demand demandOfBrk(const KernelCall& call, const Target& target) {
 Demand demandOfExec(const KernelCall& call, const Target& target) {
   if (call.error == EAGAIN) return {.tasks = 1};
   const auto yetToMap = [&](uint64_t bytes, bool writableOnly) {
-    return bytes - std::min(bytes, mappedBytes(target, kAllAddresses, [&](const Region& region) {
-                              return region.isFileBacked() && (region.writable || !writableOnly);
-                            }));
+    return minus(bytes, mappedBytes(target, kAllAddresses, [&](const Region& region) {
+                   return region.isFileBacked() && (region.writable || !writableOnly);
+                 }));
   };
   const uint64_t data = yetToMap(call.arguments[1], true);
   return {.bytes = call.arguments[0],

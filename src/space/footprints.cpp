@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/saturating.hpp"
 #include "space/residency.hpp"
 
 namespace memwalk {
@@ -63,7 +64,7 @@ void measureRegion(std::span<const Holding> holdings, const Residency& pages,
   const Weights copyOnWrite = weighBy(pages.copyOnWrite, anonymous);
   apportion(use.sharing->copyOnWrite, copyOnWrite, parts, &Footprint::copyOnWrite);
   apportion(use.sharing->lazyFree, anonymous, parts, &Footprint::lazyFree);
-  apportion(use.resident - std::min(use.resident, use.sharing->privateBytes),
+  apportion(minus(use.resident, use.sharing->privateBytes),
             region.isAnonymous() ? copyOnWrite : resident, parts, &Footprint::sharedBytes);
   for (Footprint& part : parts) {
     part.sharedBytes = std::min(part.sharedBytes, part.resident);

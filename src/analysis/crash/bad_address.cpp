@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "analysis/crash/suspects.hpp"
+#include "base/saturating.hpp"
 #include "debuginfo/demangle.hpp"
 #include "debuginfo/symbolizer.hpp"
 #include "heap/variables.hpp"
@@ -31,7 +32,7 @@ std::optional<AddressReport> inUnmappedBlock(const Analysis& analysis, Address a
   constexpr uint64_t kFarthest = 64 * kMiB;
   const Target& target = analysis.target();
   const uint64_t word = target.arch->wordBytes;
-  Range hole{{address.value - std::min(address.value, kFarthest)}, address + word + 1};
+  Range hole{{minus(address.value, kFarthest)}, address + word + 1};
   if (const auto below = overlapping(target.regions, {hole.start, address}); !below.empty())
     hole.start = below.back().range.end;
 

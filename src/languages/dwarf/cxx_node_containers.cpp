@@ -1,5 +1,6 @@
 #include "languages/dwarf/cxx_node_containers.hpp"
 
+#include "base/saturating.hpp"
 #include "debuginfo/dwarf/type_names.hpp"
 #include "languages/dwarf/array_container.hpp"
 #include "languages/dwarf/walker.hpp"
@@ -99,7 +100,7 @@ class NodeContainer final : public Container {
   void visitBatch(Traversal& traversal) const {
     std::vector<Object>& links = traversal.links;
     const size_t end = links.size();
-    const size_t first = end - std::min(end, kBatch);
+    const size_t first = minus(end, kBatch);
     const Label label = nodes_.arePointers() ? Label::part() : Label::element();
     for (size_t i = first; i < end; ++i) traversal.walker.prefetchClaim(links[i].pointer(0));
     for (size_t i = first; i < end; ++i) visitNode(Object(links[i]), label, traversal);

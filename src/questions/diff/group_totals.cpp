@@ -5,6 +5,7 @@
 #include "analysis/report_header.hpp"
 #include "analysis/stack_groups.hpp"
 #include "base/error.hpp"
+#include "base/saturating.hpp"
 #include "graph/reachability.hpp"
 #include "questions/heap/heap_question.hpp"
 #include "questions/leaks/leaks_report.hpp"
@@ -88,8 +89,7 @@ GroupTotals heapPartsOf(const MapReport& map) {
     if (const std::optional<HeapPages>& pages = owner.heap->pages) {
       const uint64_t swapped = owner.swapped.value_or(0);
       free = {.resident = pages->residentFree, .swapped = pages->swappedFree};
-      used = {.resident = pages->residentUsed,
-              .swapped = swapped - std::min(swapped, pages->swappedFree)};
+      used = {.resident = pages->residentUsed, .swapped = minus(swapped, pages->swappedFree)};
     }
     add(owner.heap->allocator + " heap, free", owner.heap->free, free);
     add(owner.heap->allocator + " heap, in use", owner.heap->used, used).isAlsoInGroups = true;

@@ -4,6 +4,7 @@
 #include "analysis/groupings.hpp"
 #include "analysis/report_header.hpp"
 #include "analysis/stack_groups.hpp"
+#include "base/saturating.hpp"
 #include "questions/heap/object_graph.hpp"
 #include "questions/heap/recorded_history.hpp"
 #include "space/heap_pages.hpp"
@@ -29,8 +30,7 @@ ZoneReport describeZone(const Zone& zone, bool withBins) {
                     .free = zone.free(),
                     .unread = zone.unreadBytes,
                     .lent = zone.lentBytes};
-  report.overhead =
-      report.bytes - std::min(report.bytes, report.used.bytes + report.free.bytes + report.unread);
+  report.overhead = minus(report.bytes, report.used.bytes + report.free.bytes + report.unread);
   for (const FreeList& list : zone.freeLists)
     report.freeLists.push_back(describeList(list, withBins));
   return report;

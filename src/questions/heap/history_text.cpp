@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "base/saturating.hpp"
 #include "base/units.hpp"
 #include "questions/heap/captions.hpp"
 #include "report/text/stack_text.hpp"
@@ -154,7 +155,7 @@ Growth findGrowth(const HeapReport& report) {
   if (start == nullptr || !end->stacks || end->nanoseconds == 0) return {};
   Growth growth{start->nanoseconds, end->nanoseconds};
   for (const StackShare& share : *end->stacks) {
-    const uint64_t bytes = share.bytes - std::min(share.bytes, mostHeldAt(*start, share.key));
+    const uint64_t bytes = minus(share.bytes, mostHeldAt(*start, share.key));
     if (bytes <= std::max(end->heap / kLeastShare, 2 * report.sampleInterval.value_or(0))) continue;
     const auto group = std::ranges::find(report.groups, share.key, &Group::key);
     if (group != report.groups.end() && group->stack) growth.rows.push_back({&*group, bytes});

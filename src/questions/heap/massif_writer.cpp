@@ -5,6 +5,7 @@
 #include <map>
 #include <ostream>
 
+#include "base/saturating.hpp"
 #include "base/text.hpp"
 
 namespace memwalk {
@@ -99,8 +100,7 @@ CallerTree treeAt(const HeapMoment& moment, const GroupsByKey& groups) {
     tree.add(hasStack ? known->second->stack->frames() : std::vector{frameNamed(share.key, false)},
              share.bytes);
   }
-  tree.add(std::vector{frameNamed("(smaller stacks)", false)},
-           moment.heap - std::min(moment.heap, tree.bytes()));
+  tree.add(std::vector{frameNamed("(smaller stacks)", false)}, minus(moment.heap, tree.bytes()));
   return tree;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/saturating.hpp"
 #include "base/units.hpp"
 #include "questions/jit/jit_text.hpp"
 #include "report/html/draft.hpp"
@@ -35,7 +36,7 @@ Part liveCodeSection(const std::vector<JitMethod>& methods, LogSpan span) {
   Curve curve{"code alive", Colour::Used};
   uint64_t alive = 0;
   for (const auto& [time, change] : changes) {
-    const uint64_t since = time - std::min(time, span.start);
+    const uint64_t since = minus(time, span.start);
     if (curve.bytes.empty() || curve.nanoseconds.back() / step != since / step) {
       curve.nanoseconds.insert(curve.nanoseconds.end(), 3, since);
       curve.bytes.insert(curve.bytes.end(), 3, alive);

@@ -130,7 +130,8 @@ class LeakGrouper {
   }
 
   LeakGroup finish(const Key& key, const Draft& draft) {
-    const Details details = draft.someDetails ? *draft.someDetails : Details();
+    const Details none;
+    const Details& details = draft.someDetails ? *draft.someDetails : none;
     LeakGroup group{draft.tally, std::string(nameOf(key.kind)), draft.exampleBytes, draft.example};
     if (const Type* type = key.what.first) {
       group.type = type->fullName();

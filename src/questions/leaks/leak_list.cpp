@@ -34,7 +34,7 @@ void removeAllocatorOfChunk(std::vector<Frame>& frames) {
 LeakList::LeakList(const Analysis& analysis, const LeaksQuestion& question)
     : analysis_(analysis),
       leaks_(analysis.reachability().leaks),
-      chunks_(readAnnotations(analysis.target()).chunks) {
+      chunks_(analysis.annotations().chunks) {
   for (const Zone& zone : analysis.heap().zones)
     pools_.push_back(zone.allocator == "pool" ? &zone : nullptr);
   for (const Annotations::Chunk& chunk : chunks_) stacksOfChunks_.insert(chunk.stack);

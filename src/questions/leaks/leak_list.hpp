@@ -51,7 +51,7 @@ class LeakList {
   std::span<const Leak> leaks_;
   std::optional<BlockTypes> types_;
   std::optional<BlockTypes> shapes_;
-  std::vector<Annotations::Chunk> chunks_;
+  std::span<const Annotations::Chunk> chunks_;
   std::set<uint32_t> stacksOfChunks_;
   std::vector<const Zone*> pools_;  // by zone, and null for one that is no pool
 };

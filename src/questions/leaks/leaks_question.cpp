@@ -78,7 +78,7 @@ LeaksReport LeaksQuestion::answer(const Analysis& analysis, const LeakVisitor& v
   if (withRulesOfProgram) {
     LeaksQuestion extended = *this;
     extended.withRulesOfProgram = false;
-    std::ranges::move(rulesOfProgram(readAnnotations(analysis.target())),
+    std::ranges::move(rulesOfProgram(analysis.annotations()),
                       std::back_inserter(extended.suppressions));
     return extended.answer(analysis, visit);
   }

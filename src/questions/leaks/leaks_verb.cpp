@@ -108,8 +108,7 @@ void addRulesForGObject(const Analysis& analysis, std::vector<Suppression>& rule
 CheckAnswer answerRequestedCheck(const Analysis& analysis, const LeaksQuestion& question,
                                  const LeakPolicy& policy, std::optional<uint64_t> errorStatus) {
   try {
-    if (!errorStatus)
-      errorStatus = LsanOptions::ofProgram(readAnnotations(analysis.target())).exitStatus;
+    if (!errorStatus) errorStatus = LsanOptions::ofProgram(analysis.annotations()).exitStatus;
     RequestedCheck check = runRequestedCheck(analysis, question, policy, errorStatus);
     if (check.report) {
       check.report->target.source = TargetKind::Process;
@@ -165,7 +164,7 @@ int runLeakCheck(const Invocation& invocation) {
     Report report = context.ask(
         [&](const auto& analysis) {
           if (!errorStatus && heedsLsan) {
-            errorStatus = LsanOptions::ofProgram(readAnnotations(analysis->target())).exitStatus;
+            errorStatus = LsanOptions::ofProgram(analysis->annotations()).exitStatus;
             policy.wantsGate = errorStatus.value_or(0) != 0;
           }
           if (invocation.command && isAsValgrind)
@@ -232,8 +231,7 @@ Verb leaksVerb() {
           {"--children",
            "POLICY",
            "What to do about a command's descendants: ignore (the default), report, or fail on "
-           "their "
-           "leaks too. They are waited for, and cannot be traced by others",
+           "their leaks too. They are waited for, and cannot be traced by others",
            {"report", "fail", "ignore"}},
           {"--baseline", "REPORT.json",
            "Mark the leaks that this report lacks, and fail on those alone"},

@@ -7,7 +7,7 @@ namespace memwalk {
 RequestedCheck runRequestedCheck(const Analysis& analysis, LeaksQuestion question,
                                  const LeakPolicy& policy, std::optional<uint64_t> errorStatus) {
   constexpr uint64_t kLsansStatus = 23;
-  const MemwalkCheckKind kind = readAnnotations(analysis.target()).check;
+  const MemwalkCheckKind kind = analysis.annotations().check;
   const bool isValgrinds = kind == MEMWALK_CHECK_FULL || kind == MEMWALK_CHECK_QUICK;
   if (isValgrinds) question.listed.insert(LeakKind::Reachable);
   LeaksReport report = question.answer(analysis);

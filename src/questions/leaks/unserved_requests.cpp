@@ -58,7 +58,7 @@ bool needsRequestsServed(const Module& module, const Target& target) {
 Caveats describeUnservedRequests(const Analysis& analysis) {
   const Target& target = analysis.target();
   std::vector<const Module*> served;
-  for (const Address code : readAnnotations(target).served)
+  for (const Address code : analysis.annotations().served)
     served.push_back(analysis.program().moduleAt(code));
   std::vector<std::string> names;
   for (const Module& module : analysis.program().modules) {

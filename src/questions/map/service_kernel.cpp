@@ -1,5 +1,6 @@
 #include "questions/map/service_kernel.hpp"
 
+#include "base/saturating.hpp"
 #include "questions/map/kernel_rows.hpp"
 
 namespace memwalk {
@@ -9,8 +10,7 @@ void ServiceKernelMemory::add(const Target& target, const std::vector<RegionRepo
     const Region* region = target.regionAt(row.address);
     const uint64_t resident = row.resident.value_or(0);
     if (region == nullptr || !region->isFileBacked() || resident == 0) continue;
-    mappedBytes_[{region->inode, region->name}] +=
-        resident - std::min(resident, row.anonymous.value_or(0));
+    mappedBytes_[{region->inode, region->name}] += minus(resident, row.anonymous.value_or(0));
   }
   if (!target.kernelMemory) return;
   accumulate(pageTables_, std::optional(target.kernelMemory->pageTables));

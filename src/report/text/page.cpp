@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/saturating.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/text/process_text.hpp"
@@ -98,7 +99,7 @@ std::string bar(uint64_t part, uint64_t whole, size_t width) {
 
 std::string describeManaged(uint64_t managed, uint64_t used) {
   return fmt::format("Of what is in use, {} is managed by a collector, and {} is unmanaged.",
-                     formatBytes(managed), formatBytes(used - std::min(used, managed)));
+                     formatBytes(managed), formatBytes(minus(used, managed)));
 }
 
 std::string describeFreePages(const HeapPages& pages) {

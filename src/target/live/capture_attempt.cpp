@@ -4,6 +4,7 @@
 #include <functional>
 #include <thread>
 
+#include "base/saturating.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "target/live/accounts/accounts.hpp"
@@ -97,7 +98,7 @@ CaptureAttempt::CaptureAttempt(pid_t pid, const CopyOptions& options, const Paus
       memory_(task_, target_) {
   const uint64_t bytes = expectedCopyBytes(task_, options);
   const uint64_t inPause = pause.fork ? bytesLostInFork(target_, options) : bytes;
-  const uint64_t cloned = bytes - std::min(bytes, inPause);
+  const uint64_t cloned = minus(bytes, inPause);
   const bool isFirst = paused_ == 0ns;
   if (pause.fork) gadgets_ = prepareFork(target_, paused_);
   if (pause.fork) cloneEstimate_ = estimateCloneTime(target_, cloned);

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/saturating.hpp"
 #include "base/text.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -120,7 +121,7 @@ Gauge readSwapLimit(const CgroupPath& path) {
   const Gauge both = readGauge(path, "memory.memsw.limit_in_bytes", "memory.memsw.usage_in_bytes");
   if (!both.isLimited()) return both;
   const Gauge ram = readGauge(path, "memory.limit_in_bytes", "memory.usage_in_bytes");
-  return {both.max - std::min(both.max, ram.max), both.used - std::min(both.used, ram.used)};
+  return {minus(both.max, ram.max), minus(both.used, ram.used)};
 }
 
 Gauge tightestOfLineage(const CgroupPath& path, Gauge (*read)(const CgroupPath&)) {

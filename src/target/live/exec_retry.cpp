@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/file.hpp"
+#include "base/zeros.hpp"
 #include "target/live/capture.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 std::optional<std::string> programIdentity(pid_t pid) {
   const pid_t task = livingThread(pid).value_or(pid);
   const std::optional<std::string> vector = readFile(procPath(task, "auxv"));
-  if (vector && vector->find_first_not_of('\0') == std::string::npos) return std::nullopt;
+  if (vector && isAllZero(asBytes(*vector))) return std::nullopt;
   return vector.value_or("") + readLink(procPath(task, "exe")).value_or("");
 }
 

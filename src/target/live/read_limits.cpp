@@ -7,6 +7,7 @@
 
 #include "base/file.hpp"
 #include "base/page_size.hpp"
+#include "base/saturating.hpp"
 #include "target/live/cgroup.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -53,8 +54,7 @@ void readMachineLimits(const std::string& proc, bool isAdministrator, Limits& li
   const auto bytes = [&](const char* name) { return memory.number(name).value_or(0); };
   if (!memory.empty()) {
     limits.ram.max = bytes("MemTotal") + bytes("SwapTotal");
-    limits.ram.used =
-        limits.ram.max - std::min(limits.ram.max, bytes("MemAvailable") + bytes("SwapFree"));
+    limits.ram.used = minus(limits.ram.max, bytes("MemAvailable") + bytes("SwapFree"));
     limits.swap = {bytes("SwapTotal"),
                    bytes("SwapTotal") - std::min(bytes("SwapTotal"), bytes("SwapFree"))};
   }

@@ -1,5 +1,6 @@
 #include "target/service/seen_pages.hpp"
 
+#include "base/saturating.hpp"
 #include "target/live/outline.hpp"
 #include "target/live/page_scanner.hpp"
 
@@ -54,7 +55,7 @@ std::vector<PageRun> scanSharedMappings(const Target& target) {
   for (const Region& region : target.regions) {
     if (!region.use || !region.use->sharing) continue;
     const RegionUse& use = *region.use;
-    const uint64_t shared = use.resident - std::min(use.resident, use.sharing->privateBytes);
+    const uint64_t shared = minus(use.resident, use.sharing->privateBytes);
     if (shared == 0) continue;
     // Where all of it is in one state, the page map has nothing to add.
     if (shared == region.range.size() && !use.hugetlb &&

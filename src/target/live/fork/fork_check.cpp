@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/saturating.hpp"
 #include "base/units.hpp"
 #include "target/live/memory_budget.hpp"
 #include "target/live/outline.hpp"
@@ -24,7 +25,7 @@ uint64_t commitHeadroom() {
   if (trimmed(readFile("/proc/sys/vm/overcommit_memory").value_or("")) != "2") return UINT64_MAX;
   const ProcFields machine = ProcFields::read("/proc/meminfo");
   const uint64_t limit = machine.number("CommitLimit").value_or(0);
-  return limit - std::min(limit, machine.number("Committed_AS").value_or(0));
+  return minus(limit, machine.number("Committed_AS").value_or(0));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/range_set.hpp"
+#include "base/saturating.hpp"
 
 namespace memwalk {
 
@@ -34,7 +35,7 @@ bool correctUseFromClone(std::vector<Region>& regions, const std::vector<Region>
     // The clone's own sharing does not count.
     const RegionUse before = region.use.value_or(RegionUse());
     RegionUse& use = region.use.emplace(*copy->use);
-    use.proportional = use.resident - std::min(use.resident, before.resident - before.proportional);
+    use.proportional = minus(use.resident, before.resident - before.proportional);
     RegionUse::Sharing& sharing =
         use.sharing.emplace(before.sharing.value_or(RegionUse::Sharing()));
     sharing.copyOnWrite = std::min(sharing.copyOnWrite, use.resident);
