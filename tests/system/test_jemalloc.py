@@ -197,6 +197,19 @@ def test_a_busy_program_has_no_false_leak(start, release, linking):
     assert leaks["definite"]["blocks"] == 0 or "inside jemalloc" in " ".join(leaks["warnings"])
 
 
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("function", ["malloc_default", "tcache_alloc_small_hard"])
+def test_a_thread_is_seen_inside_at_both_ends_of_the_archive(scratch, release, function):
+    program = build("jemalloc.c", *flags(release, "prefixed"), strip=False)
+    # Only the program counter is left to go by.
+    blanked = [f"set ${name} = 0" for name in ("rbx", "rbp", "r12", "r13", "r14", "r15")]
+    steps = ["tbreak main", "run", f"tbreak *je_{function}", "continue", *blanked]
+    steps += ["set *(long*)$sp = 0", "gcore core"]
+    command = [tool("gdb"), "-batch", *(f"-ex={step}" for step in steps), "--args", program, "busy"]
+    subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    assert "inside jemalloc" in " ".join(report("heap", scratch / "core")["warnings"])
+
+
 def test_a_core_is_read_without_its_files(start, scratch):
     program = shutil.copy(build("jemalloc.c", *flags(linking="prefixed")), scratch)
     process = start(program, "caches")

@@ -69,7 +69,7 @@ bool isLibrary(const Module& module) { return module.name().starts_with("libjema
 // its cold parts lie apart, before the entry point.
 Range findCode(const Target& target, const Memory& memory, const Module& module, Address root) {
   constexpr uint64_t kSlack = uint64_t{2} * kWordBytes;
-  constexpr uint64_t kWidestGap = 256 * kKiB;
+  constexpr uint64_t kWidestGap = 640 * kKiB;  // twice mallctl's code, which hardly names the tree
   const Range tree{root - RadixTree::kMostBytesBeforeRoot - kSlack, root + kSlack};
   Range widest;
   for (const ElfView::Segment& segment : module.segments) {
