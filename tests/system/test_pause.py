@@ -1,9 +1,10 @@
 """--max-pause, and a process that calls exec. bench/stalls.py times the stalls themselves."""
 
+import itertools
 import re
 
 import pytest
-from harness import build, memwalk, refusal, report, system_library, wait_until
+from harness import ANY_PAUSE, build, memwalk, refusal, report, system_library, wait_until
 
 
 def test_a_refusal_says_how_to_allow_the_pause(start):
@@ -53,3 +54,23 @@ def test_a_process_that_calls_exec_goes_on_and_gets_the_right_reason(
         assert result.returncode == 0 or "called exec" in result.stderr, result.stderr
     starts = (scratch / "starts").stat().st_size
     wait_until(lambda: (scratch / "starts").stat().st_size > starts + 1)
+
+
+@pytest.mark.parametrize("delay", [100, 6000])
+def test_a_process_may_call_exec_at_any_step(start, scratch, delay):
+    process = start(build("execs.c"), "threaded", "asked")
+    shim = {
+        "LD_PRELOAD": str(build("asks_at_step.c", "-shared", "-fPIC")),
+        "ASK": f"/proc/{process.pid}/fd/0",
+        "ASK_DELAY": str(delay),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
+    for step in itertools.count(1):
+        wait_until(lambda: (scratch / "starts").stat().st_size == step)
+        wait_until(lambda: process.thread_states() == ["S"] * 3)
+        env = {**shim, "ASK_AT": str(step)}
+        memwalk("heap", "--fork", process.pid, *ANY_PAUSE, env=env, cwd=scratch)
+        if not (scratch / "asked").exists():
+            break
+        (scratch / "asked").unlink()
+    assert step > 40

@@ -124,6 +124,8 @@ def test_a_server_under_load_comes_to_no_harm(server, scratch):
                 assert seconds, f"{words} hangs"
                 inspector.send_signal(generator.choice([signal.SIGKILL, signal.SIGTERM]))
                 inspector.communicate(timeout=120)
+                # A sanitized memwalk ends with a helper process, which dies just after it.
+                wait_until(lambda: running_in(inspector.pid) == [])
             else:
                 assert inspector.returncode == 0, words
                 check_answer(json.loads(output.splitlines()[-1] if "watch" in words else output))

@@ -19,19 +19,30 @@ std::optional<std::string> programIdentity(pid_t pid) {
   return vector.value_or("") + readLink(procPath(task, "exe")).value_or("");
 }
 
+// It changes while the loader maps a new program's libraries, which a look may have missed.
+std::optional<uint64_t> libraryBytes(pid_t pid) {
+  return ProcFields::statusOf(pid).number("VmLib");
+}
+
 }  // namespace
 
 void retryAcrossExec(pid_t pid, const std::function<void()>& look) {
   constexpr int kMostLooks = 5;
+  bool calledExec = false;
   for (int number = 1;; ++number) {
     const std::optional<std::string> before = programIdentity(pid);
+    const std::optional<uint64_t> librariesBefore = libraryBytes(pid);
     try {
       return look();
     } catch (const PauseTooLong&) {
       throw;
     } catch (const Error&) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));  // for an exec to finish
-      if ((before && programIdentity(pid) == before) || !livingThread(pid)) throw;
+      const bool isAnother = !before || programIdentity(pid) != before;
+      const bool isLoading = libraryBytes(pid) != librariesBefore;
+      calledExec = calledExec || isAnother;
+      if (!livingThread(pid) || !(isAnother || isLoading) || (number == kMostLooks && !calledExec))
+        throw;
     }
     if (number == kMostLooks) {
       throw Error(

@@ -1,5 +1,7 @@
 #include "target/live/proc_fs.hpp"
 
+#include <thread>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/range_set.hpp"
@@ -109,12 +111,18 @@ pid_t processOf(pid_t task) {
 }
 
 std::optional<pid_t> livingThread(pid_t pid) {
-  if (!isDead(taskState(pid))) return pid;
-  for (const pid_t thread : numberedEntries(procPath(pid, "task"))) {
-    if (!isDead(taskState(thread))) return thread;
+  // A thread that calls exec kills the others, which can end a listing early, and then takes over
+  // the first one's id. So the count of threads has the last word, unless a tracer holds dead ones.
+  constexpr int kMostListings = 50;
+  for (int listings = 0; listings < kMostListings; ++listings) {
+    if (!isDead(taskState(pid))) return pid;
+    for (const pid_t thread : numberedEntries(procPath(pid, "task"))) {
+      if (!isDead(taskState(thread))) return thread;
+    }
+    if (ProcFields::statusOf(pid).number("Threads") <= 1U && isDead(taskState(pid))) break;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
-  // A thread that calls exec takes over the first one's id, which it may have done meanwhile.
-  return isDead(taskState(pid)) ? std::nullopt : std::optional(pid);
+  return std::nullopt;
 }
 
 std::optional<Region> parseRegion(std::string_view line) {

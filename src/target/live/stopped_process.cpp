@@ -83,8 +83,9 @@ bool StoppedProcess::interrupt(pid_t id) {
   start_ = start_.value_or(now);
   Tracee& tracee = tracees_[id] = {.interrupted = now};
   // A guarded thread may have stopped for a signal.
-  if (known == tracees_.end() || (pollAndRepair(id, tracee) && !tracee.thread))
-    traceRequest(PTRACE_INTERRUPT, id);
+  if (known != tracees_.end() && (!pollAndRepair(id, tracee) || tracee.thread)) return true;
+  // A thread that was seized in an exec now has the first thread's id.
+  if (!traceRequest(PTRACE_INTERRUPT, id)) traceRequest(PTRACE_INTERRUPT, pid_);
   return true;
 }
 
