@@ -4,6 +4,7 @@
 
 #include "base/file.hpp"
 #include "base/zeros.hpp"
+#include "target/live/access.hpp"
 #include "target/live/capture.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -41,8 +42,8 @@ void retryAcrossExec(pid_t pid, const std::function<void()>& look) {
       const bool isAnother = !before || programIdentity(pid) != before;
       const bool isLoading = libraryBytes(pid) != librariesBefore;
       calledExec = calledExec || isAnother;
-      if (!livingThread(pid) || !(isAnother || isLoading) || (number == kMostLooks && !calledExec))
-        throw;
+      if (!livingThread(pid)) failExited(pid);
+      if (!(isAnother || isLoading) || (number == kMostLooks && !calledExec)) throw;
     }
     if (number == kMostLooks) {
       throw Error(
