@@ -108,7 +108,8 @@ void addRulesForGObject(const Analysis& analysis, std::vector<Suppression>& rule
 CheckAnswer answerRequestedCheck(const Analysis& analysis, const LeaksQuestion& question,
                                  const LeakPolicy& policy, std::optional<uint64_t> errorStatus) {
   try {
-    if (!errorStatus) errorStatus = LsanOptions::ofProgram(analysis.annotations()).exitStatus;
+    if (!errorStatus && question.withRulesOfProgram)
+      errorStatus = LsanOptions::ofProgram(analysis.annotations()).exitStatus;
     RequestedCheck check = runRequestedCheck(analysis, question, policy, errorStatus);
     if (check.report) {
       check.report->target.source = TargetKind::Process;
