@@ -91,13 +91,6 @@ struct PageMap {
   uint64_t pagesPerCell = 1;
   std::string used;
   std::optional<std::string> resident;
-
-  static void jsonFields(auto& self, auto& field) {
-    field("zone", self.zone);
-    field("pages_per_cell", self.pagesPerCell);
-    field("used", self.used);
-    field("resident", self.resident);
-  }
 };
 
 // What has become of the memory that collectors have taken from the kernel.
@@ -122,13 +115,6 @@ struct OverviewCharts {
   std::vector<RetainerRow> retainers;
   std::vector<Group> types;
   std::vector<Group> stacks;
-
-  static void jsonFields(auto& self, auto& field) {
-    field("page_maps", self.pageMaps);
-    field("retainers", self.retainers);
-    field.rows("types", self.types);
-    field.rows("stacks", self.stacks);
-  }
 };
 
 struct OverviewReport : ReportHeader {
@@ -198,7 +184,6 @@ struct OverviewReport : ReportHeader {
     field.ifSet("origins", self.origins);
     field.rows("findings", self.findings);
     field("suggestions", self.suggestions);
-    field.ifSet("pictures", self.charts);
   }
 };
 
