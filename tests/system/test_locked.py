@@ -31,6 +31,14 @@ def test_each_verb_says_what_is_locked(start, root):
         assert "locked in RAM by" in text and "mlockall" in text and "would return" not in text
 
 
+def test_unlocking_lets_a_trim_return_what_was_promised(start, root):
+    process = start(build("locked.c"), "held", "unlocks")
+    process.await_idle()
+    (finding,) = report("overview", process.pid)["findings"]
+    assert "munlockall" in finding["remedies"][0]
+    assert process.ask()["returned"] == pytest.approx(finding["saves"], abs=MIB)
+
+
 def test_locking_fills_the_stacks_of_joined_threads(start, root):
     (finding,) = report("overview", start(build("locked.c"), "threads").pid)["findings"]
     assert finding["finding"] == "stacks" and finding["bytes"] >= 32 * MIB

@@ -147,6 +147,10 @@ def test_in_valgrinds_place_lsan_options_turn_nothing_off():
     memwalk("--leak-check=full", "--error-exitcode=9", debug_build(STACKS), env=env, status=9)
 
 
+def test_in_valgrinds_place_a_programs_lsan_options_give_no_status():
+    memwalk("--leak-check=full", debug_build("lsan_interface.c"), "fatal", status=23)
+
+
 @pytest.mark.parametrize("compiler, level", [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O2")])
 def test_client_requests_count_what_valgrind_counts(compiler, level):
     program = debug_build("client_requests.c", level, "-gdwarf-4", compiler=compiler)

@@ -1,5 +1,6 @@
 """Each cause is provoked and found. Then its remedy is applied, and the memory falls."""
 
+import re
 import socket
 import subprocess
 from dataclasses import dataclass, field
@@ -165,6 +166,20 @@ def test_why_blames_unjoined_threads_and_not_the_limit(scratch):
     failure = answer["failures"][answer["decisive"]]
     assert failure["cause"] == "rlimit-as" and "never joined" in failure["notes"][0]
     assert ["pthread_join" in remedy for remedy in failure["remedies"]] == [True]
+
+
+@pytest.mark.parametrize("flag", ["-v", "-d"])
+def test_a_limit_that_is_nearly_reached_is_raised_far_enough(start, flag):
+    def under(setting):
+        script = "b = bytearray(160 << 20); print({}); input()"
+        return start("sh", "-c", f'{setting}; exec "$@"', "sh", tool("python3"), "-uc", script)
+
+    def limit_findings(process):
+        return [each for each in findings_of(process.pid) if each["finding"] == "limit"]
+
+    (finding,) = limit_findings(under(f"ulimit {flag} {196 * 1024}"))
+    setting = re.search(rf"ulimit {flag} \d+", words_of(finding))[0]
+    assert limit_findings(under(setting)) == []
 
 
 def test_a_recording_names_who_leaks_mappings(start):

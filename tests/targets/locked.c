@@ -1,5 +1,6 @@
 // It locks all its memory, and frees 32 MiB. A line on stdin makes it trim, and say what that gave.
 //   held     a block in use lies above the free ones, so a trim has to use madvise
+//   unlocks  it calls munlockall before the trim
 //   threads  it joins four threads instead, whose stacks glibc keeps
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -42,6 +43,7 @@ int main(int argc, char** argv) {
   }
   announceAndWait();
   const long before = residentBytes();
+  if (hasWord(argc, argv, "unlocks")) REQUIRE(munlockall() == 0);
   malloc_trim(0);
   printf("{\"returned\": %ld}\n", before - residentBytes());
   awaitLine();
