@@ -52,8 +52,10 @@ pid_t requireProcess(pid_t pid) {
         "has yet to wait for it.",
         pid, status.text("PPid"));
   }
-  if (status.number("Kthread") == 1U ||
-      (pid != 1 && status.number("PPid") == 2U && !status.number("VmSize"))) {
+  // Older kernels lack the Kthread field. In a container, pid 2 is an ordinary process, and its
+  // child shows no memory either once that child's first thread has exited.
+  if (status.number("Kthread") == 1U || (pid != 1 && status.number("PPid") == 2U &&
+                                         !status.number("VmSize") && !isDead(taskState(pid)))) {
     throw Error("pid {} is a kernel thread, which has no memory of its own.", pid);
   }
   return pid;
