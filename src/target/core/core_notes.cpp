@@ -136,6 +136,7 @@ std::string writeCoreNotes(const Target& target) {
 MappedFiles readCoreNotes(const std::vector<ElfView::Note>& notes, Target& target) {
   const Arch& arch = *target.arch;
   const Arch::CoreNotes& layout = arch.coreNotes;
+  const uint64_t generalBytes = uint64_t{arch.registers.count} * arch.wordBytes;
   MappedFiles files;
   // A thread's NT_PRSTATUS comes first, then its other register sets.
   std::vector<std::pair<pid_t, RegisterSets>> threads;
@@ -154,8 +155,9 @@ MappedFiles readCoreNotes(const std::vector<ElfView::Note>& notes, Target& targe
         target.fatalSignal = static_cast<int>(field(data, kCurrentSignalOffset, 2));
       requireWithinLimit(threads.size() + 1, kMostThreads, "threads");
       threads.emplace_back(field(data, layout.threadId, 4), RegisterSets());
-      keepLarger(threads.back().second.general,
-                 slice(data, layout.registers, uint64_t{arch.registers.count} * arch.wordBytes));
+      std::vector<std::byte>& general = threads.back().second.general;
+      keepLarger(general, slice(data, layout.registers, generalBytes));
+      general.resize(generalBytes);  // a damaged note may be short, and the unwinder writes to them
     } else if (threads.empty()) {
       continue;
     } else if (type == NT_SIGINFO) {
