@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "launch/startup_stack.hpp"
+#include "launch/supervisor.hpp"
 #include "target/annotations.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/tracee.hpp"
@@ -57,8 +58,7 @@ void announceLsanHooks(pid_t process) {
 }
 
 bool isCheckNotice(pid_t process, const siginfo_t& signal) {
-  return signal.si_signo == SIGURG && signal.si_code == SI_QUEUE && signal.si_pid == process &&
-         signal.si_value.sival_int == MEMWALK_CHECK_NOTICE;
+  return readNotice(process, signal) == MEMWALK_CHECK_NOTICE;
 }
 
 void answerCheckRequest(pid_t thread, Target target, const CheckRequestHandler& handler) {

@@ -25,6 +25,15 @@ constexpr int kNotFound = 127;
 
 }  // namespace
 
+std::vector<char*> asArgv(const std::vector<std::string>& arguments) {
+  std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
+  for (const std::string& argument : arguments)
+    pointers.push_back(const_cast<char*>(argument.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 StartError::StartError(const std::string& program, int error)
     : Error("cannot run {}: {}.", program,
             error == ENOENT && program.find('/') == std::string::npos
@@ -34,12 +43,7 @@ StartError::StartError(const std::string& program, int error)
 
 Child::Child(const std::vector<std::string>& arguments, const std::function<int()>& prepare)
     : program_(arguments.at(0)) {
-  std::vector<char*> pointers;
-  pointers.reserve(arguments.size() + 1);
-  for (const std::string& argument : arguments)
-    pointers.push_back(const_cast<char*>(argument.c_str()));
-  pointers.push_back(nullptr);
-
+  const std::vector<char*> pointers = asArgv(arguments);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw StartError(program_, errno);

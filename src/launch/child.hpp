@@ -11,6 +11,9 @@
 
 namespace memwalk {
 
+// For execvp. The result points into `arguments`.
+std::vector<char*> asArgv(const std::vector<std::string>& arguments);
+
 // The command could not be started. `status` is what a shell would exit with: 126 or 127.
 class StartError : public Error {
  public:

@@ -1,7 +1,6 @@
 #include "launch/exit_copy.hpp"
 
 #include <linux/kcmp.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,15 +20,6 @@
 
 namespace memwalk {
 namespace {
-
-// The process is gone by the time that its stacks are named, and its entries in /proc with it.
-File openIfStillThere(const Region& region) {
-  File file = openInRoot("/", region.name);
-  struct stat status {};
-  const bool isSame =
-      file && fstat(file.descriptor(), &status) == 0 && status.st_ino == region.inode;
-  return isSame ? std::move(file) : File();
-}
 
 // Follows the threads of one process to its end.
 class ExitCopier final : public Watcher {
@@ -182,10 +172,6 @@ class ExitCopier final : public Watcher {
       ImageCopier copier(expectedCopyBytes(held, options_), options_);
       copier.copy(held, target);
       ImageCopier::assemble(held, {&copier, 1}, target);
-      target.openFile = [whileAlive = std::move(target.openFile)](const Region& region) {
-        File file = whileAlive(region);
-        return file ? std::move(file) : openIfStillThere(region);
-      };
       outcome_.target = std::move(target);
     } catch (const Error& error) {
       outcome_.whyNoTarget = error.what();

@@ -6,6 +6,7 @@
 #include <set>
 #include <thread>
 
+#include "launch/supervisor.hpp"
 #include "layout/preload.h"
 #include "target/live/outline.hpp"
 #include "target/live/proc_fs.hpp"
@@ -110,8 +111,7 @@ class LastStop {
 }  // namespace
 
 bool isExitNotice(pid_t process, const siginfo_t& signal) {
-  return signal.si_signo == SIGURG && signal.si_code == SI_QUEUE && signal.si_pid == process &&
-         signal.si_value.sival_int == MEMWALK_EXIT_NOTICE;
+  return readNotice(process, signal) == MEMWALK_EXIT_NOTICE;
 }
 
 std::vector<pid_t> stopOutsideAllocators(pid_t process, const Thread& exiting,

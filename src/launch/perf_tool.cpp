@@ -38,8 +38,8 @@ std::string asPerfPath(const std::string& path) { return path == "-" ? "./-" : p
 class PerfProcess {
  public:
   PerfProcess(const std::vector<std::string>& arguments, const std::function<void()>& prepare)
-      : complaints_(memfd_create("perf-stderr", MFD_CLOEXEC)), child_(arguments, [&] {
-          dup2(complaints_.descriptor(), STDERR_FILENO);
+      : errorOutput_(memfd_create("perf-stderr", MFD_CLOEXEC)), child_(arguments, [&] {
+          dup2(errorOutput_.descriptor(), STDERR_FILENO);
           prepare();
           return 0;
         }) {
@@ -60,10 +60,10 @@ class PerfProcess {
     return status == 0;
   }
 
-  std::string complaint() const {
+  std::string errorText() const {
     constexpr size_t kLongest = 300;
     std::string text(kLongest, '\0');
-    text.resize(complaints_.readAt(0, std::as_writable_bytes(std::span(text))));
+    text.resize(errorOutput_.readAt(0, std::as_writable_bytes(std::span(text))));
     std::string joined;
     forEachLine(text, [&](uint64_t /*number*/, std::string_view line) {
       joined += (joined.empty() ? "" : " ") + std::string(line);
@@ -72,7 +72,7 @@ class PerfProcess {
   }
 
  private:
-  File complaints_;
+  File errorOutput_;
   Child child_;
 };
 
@@ -120,8 +120,8 @@ std::string askPerf(const std::string& command, const std::string& data,
   const PerfProcess perf(arguments, [&] { dup2(output.theirs.descriptor(), STDOUT_FILENO); });
   output.theirs = File();
   readLinesOf(output.ours, visit);
-  if (!perf.awaitSuccess()) throw Error("perf cannot read {}. It says: {}", data, perf.complaint());
-  return perf.complaint();
+  if (!perf.awaitSuccess()) throw Error("perf cannot read {}. It says: {}", data, perf.errorText());
+  return perf.errorText();
 }
 
 PerfRecorder::PerfRecorder(pid_t process, const File& into) {
@@ -142,7 +142,7 @@ PerfRecorder::PerfRecorder(pid_t process, const File& into) {
     throw Error(
         "perf cannot record. It needs version 5.9, and root or kernel.perf_event_paranoid at 2 or "
         "less. It says: {}",
-        perf.complaint());
+        perf.errorText());
   }
   perf_ = perf.pid();
 }

@@ -75,11 +75,7 @@ RecordedCommand::RecordedCommand(std::vector<std::string> arguments)
 }
 
 void RecordedCommand::become(const RecorderOptions& options) const {
-  std::vector<char*> pointers;
-  pointers.reserve(arguments_.size() + 1);
-  for (const std::string& argument : arguments_)
-    pointers.push_back(const_cast<char*>(argument.c_str()));
-  pointers.push_back(nullptr);
+  const std::vector<char*> pointers = asArgv(arguments_);
   const Preload preload;
   if (!obstacle_) preload.recordAfterExec(wordBytes_, options);
   execvp(pointers.front(), pointers.data());

@@ -21,13 +21,13 @@ bool isStop(int signal) {
   return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
-void stopIfBothAgree() {
+void stopAlongWithCommand() {
   if (commandStopped && stopRequested.exchange(false)) raise(SIGSTOP);
 }
 
 void relay(int signal, siginfo_t* origin, void* /*context*/) {
   if (isStop(signal)) stopRequested = true;
-  stopIfBothAgree();
+  stopAlongWithCommand();
   if (signal == SIGINT && origin->si_code == SI_KERNEL) interruptedByTerminal = true;
   if (const GroupSignalDetector* detector = groupSignals;
       detector != nullptr && detector->wasSentToGroup(*origin) && getpgid(commandPid) == getpgrp())
@@ -78,7 +78,7 @@ bool SignalRelay::admit(const siginfo_t& signal) {
 
 void SignalRelay::onCommandStopped() {
   commandStopped = true;
-  stopIfBothAgree();
+  stopAlongWithCommand();
 }
 
 void SignalRelay::onCommandRunning() { commandStopped = false; }

@@ -21,8 +21,8 @@ class SignalRelay {
   SignalRelay& operator=(const SignalRelay&) = delete;
   ~SignalRelay();
 
-  // The command is about to take a signal. Returns false if that is our copy of one which was sent
-  // to the whole process group, and which it has had.
+  // The command is about to take a signal. Returns false if we relayed it, and the command has
+  // already had the same signal because it was sent to the whole process group.
   bool admit(const siginfo_t& signal);
 
   // If the job was told to stop, or the command stopped itself, we stop with it: the shell is

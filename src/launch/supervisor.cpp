@@ -68,8 +68,8 @@ class Supervisor {
   pid_t awaitChange(int& status) {
     const auto nextTick = keeper_.tick();
     // waitpid prefers the newest threads, so in a storm of signals the others would starve.
-    inTurn_ = keeper_.threadAfter(inTurn_);
-    if (inTurn_ != 0 && waitpid(inTurn_, &status, __WALL | WNOHANG) > 0) return inTurn_;
+    lastPolled_ = keeper_.threadAfter(lastPolled_);
+    if (lastPolled_ != 0 && waitpid(lastPolled_, &status, __WALL | WNOHANG) > 0) return lastPolled_;
     const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
     while (spins_ && wasTrap_ && std::chrono::steady_clock::now() < until) {
       if (const pid_t id = waitpid(-1, &status, __WALL | WNOHANG); id != 0) return id;
@@ -156,13 +156,19 @@ class Supervisor {
   bool spins_ = watcher_.trapsCalls() && workerCount() > 1;
   bool wasTrap_ = false;  // the last stop
   std::set<pid_t> held_;
-  pid_t inTurn_ = 0;
+  pid_t lastPolled_ = 0;
   WaitKeeper keeper_;
   TimedWait wait_;
   std::optional<SignalRelay> relay_;  // while the command lives
 };
 
 }  // namespace
+
+std::optional<int> readNotice(pid_t process, const siginfo_t& signal) {
+  if (signal.si_signo != SIGURG || signal.si_code != SI_QUEUE || signal.si_pid != process)
+    return std::nullopt;
+  return signal.si_value.sival_int;
+}
 
 int shellStatus(int waitStatus) {
   return WIFEXITED(waitStatus) ? WEXITSTATUS(waitStatus) : 128 + WTERMSIG(waitStatus);

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,10 @@ class Watcher {
   // `status` is waitpid's.
   virtual void onGone(pid_t /*thread*/, int /*status*/) {}
 };
+
+// A notice is a SIGURG that a process queues for itself, for its supervisor to take. Returns its
+// value, or nothing for any other signal.
+std::optional<int> readNotice(pid_t process, const siginfo_t& signal);
 
 // As a shell reports it: 128 + N for signal N.
 int shellStatus(int waitStatus);

@@ -1,6 +1,7 @@
 #include "launch/teardown.hpp"
 
 #include "launch/startup_stack.hpp"
+#include "launch/supervisor.hpp"
 #include "layout/teardown.h"
 #include "target/live/tracee.hpp"
 
@@ -12,9 +13,9 @@ void requestTeardown(pid_t process) {
 }
 
 std::optional<TeardownStage> readTeardownNotice(pid_t process, const siginfo_t& signal) {
-  if (signal.si_signo != SIGURG || signal.si_code != SI_QUEUE || signal.si_pid != process)
-    return std::nullopt;
-  switch (signal.si_value.sival_int) {
+  const std::optional<int> notice = readNotice(process, signal);
+  if (!notice) return std::nullopt;
+  switch (*notice) {
     case MEMWALK_TEARDOWN_BEGINS: return TeardownStage::Begins;
     case MEMWALK_TEARDOWN_ENDS: return TeardownStage::Ends;
     default: return std::nullopt;
