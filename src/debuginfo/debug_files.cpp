@@ -49,7 +49,7 @@ int findDebugFile(Dwfl_Module* module, void** search, const char* name, Dwarf_Ad
       if (file && hasBuildIdOf(file, module)) return self.handOver(std::move(file));
     }
   }
-  // The standard search loads debuginfod's client, which takes longer than a small look does.
+  // The standard search loads debuginfod's client, which takes longer than a small report does.
   const auto find = std::getenv("DEBUGINFOD_URLS") != nullptr ? dwfl_standard_find_debuginfo
                                                               : dwfl_build_id_find_debuginfo;
   File file(find(module, search, name, base, nullptr, nullptr, 0, found));

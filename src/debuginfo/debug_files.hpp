@@ -8,7 +8,7 @@
 #include "base/file.hpp"
 
 // Left to itself, libdw opens whatever a module's links name, be it a pipe or a device, and from
-// our root. These stand between it and the target.
+// our root. These functions check each file before libdw gets it.
 namespace memwalk {
 
 struct DebugFileSearch {

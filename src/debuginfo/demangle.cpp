@@ -19,7 +19,7 @@ namespace {
 
 // A name may refer to its own earlier parts, as S_, S1A_ or T0_. Each such reference can multiply
 // the length of the plain name, and the demangler has no limit.
-bool mayExplode(std::string_view name) {
+bool mayGrowTooLong(std::string_view name) {
   constexpr int kMostReferences = 32;
   int references = 0;
   bool mayBeInOne = false;
@@ -57,7 +57,7 @@ std::string demangled(std::string symbol) {
 }
 
 std::string demangledType(const std::string& name) {
-  if (mayExplode(name)) return name;
+  if (mayGrowTooLong(name)) return name;
   const std::unique_ptr<char, void (*)(void*)> plain(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
   return plain ? plain.get() : name;

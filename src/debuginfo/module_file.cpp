@@ -35,7 +35,7 @@ std::vector<std::byte> rebuildFile(const Module& module, const Memory& memory) {
 
 File openModuleFile(const Program& program, const Module& module) {
   const Target& target = program.target;
-  std::array<std::byte, 4 * kKiB> header{};
+  std::array<std::byte, kElfHeadBytes> header{};
   const bool hasHeader = program.memory.read(module.range().start, header);
   File file = target.openFile ? target.openFile(*module.regions.front()) : File();
   if (file && (hasHeader ? isSameBuild(header, file) : target.source == Target::Source::Process))

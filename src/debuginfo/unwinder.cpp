@@ -17,7 +17,8 @@ namespace {
 constexpr size_t kMostFrames = 64;
 constexpr size_t kMostFramesRead = 512;  // for their variables, of which the outermost matter most
 
-// Collects the frames that libdw finds, and stops it at one that we know better how to leave.
+// Collects the frames that libdw finds, and stops it at a JIT method whose caller we can find from
+// its prologue.
 struct Walk {
   const Target& target;
   const Memory& memory;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/saturating.hpp"
+
 namespace memwalk {
 
 // A control group that has a memory limit.
@@ -17,7 +19,7 @@ struct CgroupMemory {
   uint64_t tmpfs = 0;  // and shared memory
   uint64_t kernel = 0;
 
-  uint64_t headroom() const { return limit - std::min(limit, used - std::min(used, pageCache)); }
+  uint64_t headroom() const { return minus(limit, minus(used, pageCache)); }
 };
 
 }  // namespace memwalk

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/saturating.hpp"
+
 namespace memwalk {
 
 // Memory that a process causes outside its mappings. Its cgroup is charged for it, but no RSS has
@@ -17,7 +19,7 @@ struct KernelMemory {
     uint64_t bytes = 0;
     uint64_t mappedBytes = 0;  // of those, the ones that the process's RSS has
 
-    uint64_t unmappedBytes() const { return bytes > mappedBytes ? bytes - mappedBytes : 0; }
+    uint64_t unmappedBytes() const { return minus(bytes, mappedBytes); }
   };
 
   // What waits in a socket or a pipe. Two processes list the same data under the same inode.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/saturating.hpp"
+
 namespace memwalk {
 
 // A limit, and how much of it is taken.
@@ -13,7 +15,7 @@ struct Gauge {
   uint64_t used = 0;
 
   bool isLimited() const { return max != kUnlimited; }
-  uint64_t headroom() const { return max - std::min(max, used); }
+  uint64_t headroom() const { return minus(max, used); }
   bool refuses(uint64_t asked) const { return isLimited() && asked != 0 && asked > headroom(); }
 };
 

@@ -19,9 +19,9 @@ namespace {
 
 // How much is worth unpacking of a file that begins with `head`.
 uint64_t expectedBytes(Bytes head) {
-  // `head` holds all of a table that is no longer. gcore adds a table of sections at the end.
+  // `head` holds a table of up to this many segments whole. A longer one may go on past it.
   constexpr size_t kMostInHead = 16000;
-  constexpr uint64_t kTrailer = 4 * kMiB;
+  constexpr uint64_t kTrailer = 4 * kMiB;  // gcore adds a table of sections at the end
   if (!ElfView::hasMagic(head)) return 0;
   const std::optional<ElfView> elf = ElfView::parse(head);
   if (!elf || elf->segments.size() > kMostInHead) return kMostUnpackedBytes;

@@ -39,8 +39,7 @@ AccessFacts AccessFacts::gather(pid_t pid) {
   struct stat memory {};
   facts.dumpable = stat(procPath(pid, "mem").c_str(), &memory) != 0 || memory.st_uid == facts.owner;
 
-  const auto capabilities = parseNumber(ProcFields::statusOf(getpid()).text("CapEff"), 16);
-  facts.mayTraceAnything = (capabilities.value_or(0) >> CAP_SYS_PTRACE & 1) != 0;
+  facts.mayTraceAnything = ProcFields::statusOf(getpid()).hasCapability(CAP_SYS_PTRACE);
   const std::string scope = readFile("/proc/sys/kernel/yama/ptrace_scope").value_or("");
   facts.yamaScope = static_cast<unsigned>(parseNumber(trimmed(scope)).value_or(0));
   return facts;

@@ -26,7 +26,7 @@ struct WaitLimits {
   CaptureAttempt::Duration inAllPauses;
 };
 
-// Whoever asks for --fork wants a pause of milliseconds.
+// A user who asks for --fork wants a pause of milliseconds.
 WaitLimits waitLimitsFor(const PauseOptions& pause) {
   return pause.fork ? WaitLimits{5ms, 100ms} : WaitLimits{100ms, 1000ms};
 }

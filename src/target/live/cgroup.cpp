@@ -111,7 +111,7 @@ Gauge readHighLimit(const CgroupPath& path) {
   if (!gauge.isLimited()) return gauge;
   const ProcFields statistics = ProcFields::read(path.file("memory.stat"));
   for (const char* cache : {"active_file", "inactive_file"})
-    gauge.used -= std::min(gauge.used, statistics.number(cache).value_or(0));
+    gauge.used = minus(gauge.used, statistics.number(cache).value_or(0));
   return gauge;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/saturating.hpp"
 #include "target/live/cgroup.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 uint64_t leftUnder(__rlimit_resource resource, std::optional<uint64_t> used) {
   rlimit limit{};
   if (getrlimit(resource, &limit) != 0) return UINT64_MAX;
-  return limit.rlim_cur - std::min<uint64_t>(limit.rlim_cur, used.value_or(0));
+  return minus(limit.rlim_cur, used.value_or(0));
 }
 
 }  // namespace

@@ -81,7 +81,11 @@ std::optional<uint64_t> ProcFields::number(std::string_view name) const {
   return first && value.ends_with(" kB") ? *first * kKiB : first;
 }
 
-// From the third field on.
+bool ProcFields::hasCapability(int capability) const {
+  return (parseNumber(text("CapEff"), 16).value_or(0) >> capability & 1) != 0;
+}
+
+// The text of /proc/PID/stat from its third field on.
 static std::string statAfterName(pid_t task) {
   const std::string stat = readFile(procPath(task, "stat")).value_or("");
   const size_t nameEnd = stat.rfind(") ");  // the name may hold anything, brackets too
@@ -112,7 +116,8 @@ pid_t processOf(pid_t task) {
 
 std::optional<pid_t> livingThread(pid_t pid) {
   // A thread that calls exec kills the others, which can end a listing early, and then takes over
-  // the first one's id. So the count of threads has the last word, unless a tracer holds dead ones.
+  // the first one's id. So list again until the count of threads is 1. The retries are bounded, as
+  // that count includes dead threads that a tracer holds.
   constexpr int kMostListings = 50;
   for (int listings = 0; listings < kMostListings; ++listings) {
     if (!isDead(taskState(pid))) return pid;

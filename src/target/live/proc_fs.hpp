@@ -12,7 +12,7 @@
 namespace memwalk {
 
 std::string procPath(pid_t task, std::string_view name);
-// Of a file that holds just that.
+// The number in a file that holds nothing else.
 std::optional<uint64_t> readNumber(const std::string& path);
 
 // Text of "name: value" or "name value" lines, as in status, meminfo and memory.stat.
@@ -27,6 +27,8 @@ class ProcFields {
   std::string_view text(std::string_view name) const;
   // The first number of the value. "kB" is turned into bytes.
   std::optional<uint64_t> number(std::string_view name) const;
+  // For a status file: whether the task has a capability, such as CAP_SYS_PTRACE, in effect.
+  bool hasCapability(int capability) const;
 
  private:
   std::string text_;

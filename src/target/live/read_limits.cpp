@@ -55,8 +55,7 @@ void readMachineLimits(const std::string& proc, bool isAdministrator, Limits& li
   if (!memory.empty()) {
     limits.ram.max = bytes("MemTotal") + bytes("SwapTotal");
     limits.ram.used = minus(limits.ram.max, bytes("MemAvailable") + bytes("SwapFree"));
-    limits.swap = {bytes("SwapTotal"),
-                   bytes("SwapTotal") - std::min(bytes("SwapTotal"), bytes("SwapFree"))};
+    limits.swap = {bytes("SwapTotal"), minus(bytes("SwapTotal"), bytes("SwapFree"))};
   }
   limits.mappings.max = setting("vm/max_map_count").value_or(Gauge::kUnlimited);
   const std::string load = readFile(proc + "/loadavg").value_or("");
@@ -73,7 +72,7 @@ void readMachineLimits(const std::string& proc, bool isAdministrator, Limits& li
       (isAdministrator ? 0 : wholePages(setting("vm/admin_reserve_kbytes").value_or(0) * kKiB)) +
       wholePages(std::min(limits.addressSpace.used / 32,
                           setting("vm/user_reserve_kbytes").value_or(0) * kKiB));
-  limits.commit.max = bytes("CommitLimit") - std::min(bytes("CommitLimit"), reserves);
+  limits.commit.max = minus(bytes("CommitLimit"), reserves);
 }
 
 Limits readLimits(pid_t task, const Target& target) {
@@ -83,9 +82,7 @@ Limits readLimits(pid_t task, const Target& target) {
   const bool hasOwnUsers =
       readFile(procPath(task, "uid_map")).value_or("4294967295").find("4294967295") ==
       std::string::npos;
-  const uint64_t capabilities =
-      hasOwnUsers ? 0 : parseNumber(status.text("CapEff"), 16).value_or(0);
-  const auto has = [&](int capability) { return (capabilities >> capability & 1) != 0; };
+  const auto has = [&](int capability) { return !hasOwnUsers && status.hasCapability(capability); };
   const auto gauge = [&](std::string_view name, std::string_view counter) {
     return Gauge{wholePages(rlimitOf(table, name)[0]), status.number(counter).value_or(0)};
   };
@@ -113,7 +110,7 @@ Limits readLimits(pid_t task, const Target& target) {
   // A process that memwalk does not trace makes its next request after memwalk has exited, so
   // memwalk's own commit does not count.
   if (limits.commit.isLimited() && status.number("TracerPid") != static_cast<uint64_t>(getpid()))
-    limits.commit.used -= std::min(limits.commit.used, ownCommit());
+    limits.commit.used = minus(limits.commit.used, ownCommit());
   return limits;
 }
 

@@ -44,8 +44,7 @@ uint32_t bpfJump(const sock_filter& step, uint32_t left, uint32_t right) {
 bool mayReadSeccompFilters() {
   static const bool may = [] {
     const ProcFields status = ProcFields::statusOf(getpid());
-    return (parseNumber(status.text("CapEff"), 16).value_or(0) >> CAP_SYS_ADMIN & 1) != 0 &&
-           status.number("Seccomp") == 0U;
+    return status.hasCapability(CAP_SYS_ADMIN) && status.number("Seccomp") == 0U;
   }();
   return may;
 }

@@ -9,8 +9,8 @@
 
 namespace memwalk {
 
-// A snapshot is a core with one more note, which has what a core cannot say. docs/snapshots.md
-// gives its format.
+// A snapshot is a core with one more note, which holds what a core has no place for.
+// docs/snapshots.md gives its format.
 inline constexpr std::string_view kSnapshotNoteOwner = "MEMWALK";
 inline constexpr uint32_t kSnapshotNoteType = 0x4d574b31;
 

@@ -45,7 +45,7 @@ std::vector<Range> findCopiedPages(pid_t task, const Target& child, pid_t parent
         selectPages(theirs.pages(region.range),
                     {PageState::Private, PageState::CopyOnWrite, PageState::Swapped});
     // Each may have mapped the same addresses after the fork. But the kernel joins no new mapping
-    // to an inherited one, so one page that is still shared speaks for all of the region.
+    // to an inherited one, so if one page is still shared, all of the region was inherited.
     if (region.use->sharing->copyOnWrite != 0 || areAlike(both, ours, theirs, child.pageBytes))
       copied.insert(copied.end(), both.begin(), both.end());
   }

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/saturating.hpp"
 #include "target/live/calls/descriptor.hpp"
 #include "target/live/proc_fs.hpp"
 
@@ -89,8 +90,7 @@ void markMappedParts(const std::vector<Region>& regions, std::vector<KernelMemor
   std::map<uint64_t, uint64_t> byInode;
   for (const Region& region : regions) {
     if (region.use && region.path() != region.name)
-      byInode[region.inode] +=
-          region.use->resident - std::min(region.use->resident, region.use->anonymous);
+      byInode[region.inode] += minus(region.use->resident, region.use->anonymous);
   }
   for (KernelMemory::File& file : files)
     file.mappedBytes = std::min(file.bytes, byInode[file.inode]);

@@ -12,7 +12,7 @@
 namespace memwalk {
 namespace {
 
-// The registers name the call still when the kernel has just entered a signal handler after it.
+// The registers alone do not tell: they still name the call at the start of a signal handler.
 bool isLeavingCall(const Thread& thread, const Memory& memory) {
   const Bytes instruction = asBytes(thread.arch().injection.callInstruction);
   const auto length = static_cast<unsigned>(instruction.size());

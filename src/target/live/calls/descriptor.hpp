@@ -35,7 +35,8 @@ struct Descriptor {
   static Descriptor describe(pid_t thread, int number);
 };
 
-// A descriptor of ours for the same open file. It needs Linux 5.6, and leave to trace `thread`.
+// A descriptor of ours for the same open file. It needs Linux 5.6, and permission to trace
+// `thread`.
 File duplicateFrom(pid_t thread, int number);
 
 }  // namespace memwalk

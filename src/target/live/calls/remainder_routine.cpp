@@ -120,7 +120,7 @@ enum RoutineWord : unsigned {
   RoutineWords = Scratch + Remainder::kScratchWords,
 };
 static_assert(ProgramsArguments == 16 && Remainder::kScratchWords == 16,
-              "the routine skips so many");
+              "the routine's code has these counts in it");
 
 struct Routine {
   Bytes code;

@@ -17,8 +17,8 @@ uint64_t seccompModeOf(pid_t thread) {
 
 constexpr std::string_view kUnreadableFilter =
     "it runs under a seccomp filter, which might kill it for the injected calls. To read the "
-    "filter, "
-    "memwalk needs CAP_SYS_ADMIN and must have no filter itself, as on the host of a container";
+    "filter, memwalk needs CAP_SYS_ADMIN and must have no filter itself, as on the host of a "
+    "container";
 
 // A stop harms a thread in poll or nanosleep only if its filters forbid restart_syscall. Few do,
 // and they can be read only by stopping it.
