@@ -3,6 +3,7 @@
 #include <set>
 
 #include "allocators/region_heap.hpp"
+#include "heap/variables.hpp"
 
 namespace memwalk::apr {
 namespace {
@@ -112,16 +113,11 @@ class AprPools final : public RegionAllocator {
     const Module* module = program.findModule("apr_pool_create_ex");
     if (module == nullptr) return false;
     const Image& image = *program.target.image;
-    for (const Range range : module->data()) {
-      for (const Extent& extent : image.extentsIn(range)) {
-        const Bytes bytes = extent.bytes({range.start.alignedUp(8), range.end});
-        forEachWord(bytes, 8, [&](size_t /*offset*/, uint64_t word) {
-          if (isAprPool({word}, {}, image) &&
-              identifierAt(image, image.pointer({word + 80})) == "apr_global_pool")
-            global_ = {word};
-        });
-      }
-    }
+    forEachPointer(image, module->data(), [&](Address /*at*/, Address pool) {
+      if (isAprPool(pool, {}, image) &&
+          identifierAt(image, image.pointer(pool + 80)) == "apr_global_pool")
+        global_ = pool;
+    });
     return static_cast<bool>(global_);
   }
 

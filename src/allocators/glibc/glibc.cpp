@@ -11,6 +11,7 @@
 #include "allocators/glibc/trim.hpp"
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "base/saturating.hpp"
 #include "base/units.hpp"
 
 namespace memwalk::glibc {
@@ -232,8 +233,7 @@ class InstanceWalk {
       const Tally binned = zone.freeLists[Unsorted].tally() + zone.freeLists[Small].tally() +
                            zone.freeLists[Large].tally();
       if (binned == arena.freeByHeaders) continue;
-      zone.unreadBytes +=
-          arena.freeByHeaders.bytes - std::min(binned.bytes, arena.freeByHeaders.bytes);
+      zone.unreadBytes += minus(arena.freeByHeaders.bytes, binned.bytes);
       if (!facts_.caveats.complete) continue;  // the cause has been named
       Damage mismatch = wrongBinTotal(zone.name, arena.locked, arena.freeByHeaders, binned);
       // In a locked arena this is an update that is under way, and not damage.

@@ -6,6 +6,7 @@
 #include "allocators/jemalloc/tcache.hpp"
 #include "base/error.hpp"
 #include "heap/slab_heap.hpp"
+#include "heap/variables.hpp"
 
 namespace memwalk::jemalloc {
 namespace {
@@ -197,11 +198,8 @@ class InstanceWalk {
 
   // A bin is filled before its top moves.
   void holdPointersIn(Range block) {
-    for (const Extent& extent : image_.extentsIn(block)) {
-      forEachWord(extent.bytes(block), kWordBytes, [&](size_t /*offset*/, uint64_t word) {
-        if (word != 0) facts_.heldBlocks.push_back({word});
-      });
-    }
+    forEachPointer(image_, RangeSet({block}),
+                   [&](Address /*at*/, Address value) { facts_.heldBlocks.push_back(value); });
   }
 
   void addThreadData() {

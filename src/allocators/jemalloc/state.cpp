@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "heap/variables.hpp"
+
 namespace memwalk::jemalloc {
 namespace {
 
@@ -13,25 +15,11 @@ struct Variable {
 };
 
 template <class Wanted>
-std::vector<Variable> wordsIn(const Image& image, Range range, Wanted wanted) {
-  std::vector<Variable> found;
-  range.start = range.start.alignedUp(kWordBytes);
-  for (const Extent& extent : image.extentsIn(range)) {
-    const Address start = std::max(range.start, extent.range.start);
-    forEachWord(extent.bytes(range), kWordBytes, [&](size_t offset, uint64_t word) {
-      if (wanted(Address{word})) found.push_back({start + offset, {word}});
-    });
-  }
-  return found;
-}
-
-template <class Wanted>
 std::vector<Variable> variablesOf(const Image& image, const Module& module, Wanted wanted) {
   std::vector<Variable> found;
-  for (const Range range : module.data()) {
-    const std::vector<Variable> more = wordsIn(image, range, wanted);
-    found.insert(found.end(), more.begin(), more.end());
-  }
+  forEachPointer(image, module.data(), [&](Address at, Address value) {
+    if (wanted(value)) found.push_back({at, value});
+  });
   return found;
 }
 
@@ -114,7 +102,7 @@ bool findThreads(const Image& image, std::span<const Variable> pointers, Instanc
            image.pointer(image.pointer(pointer.value + ring + kWordBytes) + ring) == pointer.value;
   });
   if (first == pointers.end()) return false;
-  // As each names the one before, none but the first can come twice.
+  // nextOf checks each backward link, so the only cycle leads back to the first thread.
   Address thread = first->value;
   do {
     instance.threads.push_back(thread);

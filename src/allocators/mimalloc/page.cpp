@@ -32,12 +32,6 @@ bool isSoundPage(const Page& page, Range span, const Image& image) {
          page.mayLinkTo(page.remoteList) && (page.carved <= 1 || image.knows(page.blocks()));
 }
 
-RangeSet mappedMemory(const Target& target) {
-  std::vector<Range> ranges;
-  for (const Region& region : target.regions) ranges.push_back(region.range);
-  return RangeSet(std::move(ranges));
-}
-
 void appendVacant(std::vector<Vacant>& list, Vacant next) {
   if (!list.empty() && list.back().vacancy == next.vacancy &&
       list.back().range.end == next.range.start) {

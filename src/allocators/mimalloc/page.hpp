@@ -51,8 +51,6 @@ inline uint64_t valueOf(Bytes record, Field which) {
 // Whether its slots fit in `span`, its counts agree, and its lists begin at its own blocks.
 bool isSoundPage(const Page& page, Range span, const Image& image);
 
-RangeSet mappedMemory(const Target& target);
-
 // Joins `next` to the last of `list` if it goes on from there.
 void appendVacant(std::vector<Vacant>& list, Vacant next);
 

@@ -1,5 +1,8 @@
 #include "allocators/mimalloc/reserve.hpp"
 
+#include "allocators/mapped_memory.hpp"
+#include "heap/variables.hpp"
+
 namespace memwalk::mimalloc {
 namespace {
 
@@ -46,14 +49,9 @@ class ReserveSearch {
   // Ascending, and each once.
   std::vector<Address> pointersInData() const {
     std::vector<Address> pointers;
-    for (const Range range : state_.data& written_) {
-      const Range words{range.start.alignedUp(kWordBytes), range.end};
-      for (const Extent& extent : image_.extentsIn(words)) {
-        forEachWord(extent.bytes(words), kWordBytes, [&](size_t /*offset*/, uint64_t word) {
-          if (mayBeCachedSegment({word}) || isArena({word})) pointers.push_back({word});
-        });
-      }
-    }
+    forEachPointer(image_, state_.data & written_, [&](Address /*at*/, Address value) {
+      if (mayBeCachedSegment(value) || isArena(value)) pointers.push_back(value);
+    });
     std::sort(pointers.begin(), pointers.end());
     pointers.erase(std::unique(pointers.begin(), pointers.end()), pointers.end());
     return pointers;

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "allocators/mapped_memory.hpp"
 #include "allocators/plugin/damage.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
@@ -21,13 +22,6 @@ constexpr uint64_t kLargeBlock = 256 * kKiB;  // it costs the index no more for 
 
 std::string_view bounded(const char* text) {
   return text == nullptr ? "" : std::string_view(text, strnlen(text, kLongestText));
-}
-
-RangeSet mappedRanges(const Target& target) {
-  std::vector<Range> ranges;
-  ranges.reserve(target.regions.size());
-  for (const Region& region : target.regions) ranges.push_back(region.range);
-  return RangeSet(std::move(ranges));
 }
 
 SpanTraits traitsOfRegion(uint32_t flags) {
@@ -66,7 +60,7 @@ Sink::Sink(std::string_view allocator, bool mayNest, const Target& target, HeapF
       image_(*target.image),
       facts_(facts),
       firstZone_(facts.zones.size()),
-      mapped_(mappedRanges(target)),
+      mapped_(mappedMemory(target)),
       bookkeepingLeft_(kMostBookkeeping),
       indexedBytesLeft_(2 * image_.written().bytes() + kMostUntouchedBytes) {
   for (const Zone& earlier : facts.zones) {

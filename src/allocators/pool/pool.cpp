@@ -3,6 +3,7 @@
 #include <bit>
 #include <map>
 
+#include "allocators/mapped_memory.hpp"
 #include "allocators/pool/contents.hpp"
 #include "allocators/pool/damage.hpp"
 #include "allocators/pool/extents.hpp"
@@ -21,12 +22,6 @@ enum class Source { Records, Requests };
 
 // Pools that agree in all of these can be shown as one zone.
 using Kind = std::tuple<std::string, bool, uint64_t, std::optional<PointerEncoding>, Source>;
-
-RangeSet mappedMemory(const Target& target) {
-  std::vector<Range> ranges;
-  for (const Region& region : target.regions) ranges.push_back(region.range);
-  return RangeSet(std::move(ranges));
-}
 
 class PoolWalk {
  public:

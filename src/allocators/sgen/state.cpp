@@ -4,11 +4,13 @@
 #include <set>
 
 #include "allocators/sgen/major_block.hpp"
+#include "heap/variables.hpp"
 
 namespace memwalk::sgen {
 namespace {
 
-// Mono 6.8 links its large objects by a word before that record. 6.12 has them in an array list.
+// A record comes before each large object. Mono 6.8 links the objects by one more word before the
+// record. 6.12 has them in an array list.
 constexpr uint64_t kLargeRecordBytes = 16;
 constexpr uint64_t kLinkedRecordBytes = 24;
 
@@ -16,15 +18,10 @@ class StateSearch {
  public:
   StateSearch(const Image& image, const Module& module)
       : image_(image), sizes_(image), state_{.variables = module.data()} {
-    for (const Range range : state_.variables) {
-      for (const Extent& extent : image.extentsIn(range)) {
-        const Range part = extent.range.clippedTo({range.start.alignedUp(8), range.end});
-        forEachWord(extent.bytes(part), 8, [&](size_t offset, uint64_t word) {
-          if (word % 8 == 0 && image.extentAt({word}) != nullptr)
-            pointers_.push_back({part.start + offset, {word}});
-        });
-      }
-    }
+    forEachPointer(image, state_.variables, [&](Address place, Address value) {
+      if (value.isAligned(8) && image.extentAt(value) != nullptr)
+        pointers_.push_back({place, value});
+    });
   }
 
   std::optional<State> run() && {
@@ -137,7 +134,8 @@ class StateSearch {
     return bytes != 0 && sizes_.isVtable({image_.word(object) & ~kTagMask});
   }
 
-  // Most of its entries tell what a list is of, so that a damaged one does not hide it.
+  // A list is recognised by the majority of its entries, so that one damaged entry does not hide
+  // it.
   void tryArrayList(Address list) {
     std::vector<Address> entries = entriesOfArrayList(list);
     const auto areMost = [&](auto isOfKind) {
@@ -170,7 +168,7 @@ class StateSearch {
     return true;
   }
 
-  // They are zero but for their links, and a variable beside the list counts them.
+  // Empty blocks are zero but for their links, and a variable beside the list counts them.
   void tryEmptyBlocks(const Variable& variable) {
     std::vector<Address> blocks = follow(variable.value, 0, [&](Address block) {
       return block.isAligned(MajorBlock::kBytes) && image_.word(block + 8) == 0 &&
@@ -182,8 +180,8 @@ class StateSearch {
       state_.emptyBlocks = std::move(blocks);
   }
 
-  // Their sections are the largest slots of SGen's internal allocator. Each superblock of that
-  // begins with a pointer to its descriptor, which points back.
+  // The gray queues' sections are the largest slots of SGen's internal allocator. Each superblock
+  // of that begins with a pointer to its descriptor, which points back.
   void findGrayQueues() {
     constexpr uint64_t kSuperblockBytes = 16 * kKiB;
     constexpr uint64_t kSectionBytes = 8184;

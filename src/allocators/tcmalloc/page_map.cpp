@@ -3,15 +3,10 @@
 #include <array>
 #include <set>
 
+#include "allocators/mapped_memory.hpp"
+
 namespace memwalk::tcmalloc {
 namespace {
-
-RangeSet mappedMemory(const Target& target) {
-  std::vector<Range> ranges;
-  ranges.reserve(target.regions.size());
-  for (const Region& region : target.regions) ranges.push_back(region.range);
-  return RangeSet(std::move(ranges));
-}
 
 class PageMapReader {
  public:

@@ -5,6 +5,7 @@
 
 #include "allocators/tcmalloc/layout.hpp"
 #include "debuginfo/module.hpp"
+#include "heap/variables.hpp"
 
 namespace memwalk::tcmalloc {
 
@@ -42,17 +43,12 @@ std::optional<State> findState(const Memory& memory, const Module& module, Range
 
 std::optional<SizeClasses> findSizeClasses(const Image& image, const State& state);
 
-// Calls `visit` with the address and value of each word of its module's other variables.
+// Calls `visit` with the address and value of each word in the module's variables that is not zero.
+// It skips the central lists and the page heap.
 template <class Visit>
 void forEachVariable(const Image& image, const State& state, Visit visit) {
-  for (const Range range : state.data - RangeSet({state.centralLists, state.pageHeap})) {
-    const Range words{range.start.alignedUp(kWordBytes), range.end};
-    for (const Extent& extent : image.extentsIn(words)) {
-      const Address start = std::max(words.start, extent.range.start);
-      forEachWord(extent.bytes(words), kWordBytes,
-                  [&](size_t offset, uint64_t word) { visit(start + offset, word); });
-    }
-  }
+  forEachPointer(image, state.data - RangeSet({state.centralLists, state.pageHeap}),
+                 [&](Address at, Address value) { visit(at, value.value); });
 }
 
 }  // namespace memwalk::tcmalloc

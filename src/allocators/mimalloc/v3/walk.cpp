@@ -1,5 +1,6 @@
 #include "allocators/mimalloc/v3/walk.hpp"
 
+#include "allocators/mapped_memory.hpp"
 #include "allocators/mimalloc/damage.hpp"
 #include "base/error.hpp"
 #include "heap/variables.hpp"
