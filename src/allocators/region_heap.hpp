@@ -20,7 +20,8 @@ class RegionAllocator : public Allocator {
 // The printable ASCII at `address`, or nothing if it is not a short string of that.
 std::string identifierAt(const Image& image, Address address);
 
-// Reads the names that are constants in a module. One that the program has built may have its data.
+// Reads the names that are constants in a module. A name that was built at run time may contain the
+// program's data, so it is not read.
 class ConstantNames {
  public:
   explicit ConstantNames(const Target& target);

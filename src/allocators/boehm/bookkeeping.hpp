@@ -4,7 +4,7 @@
 
 namespace memwalk::boehm {
 
-// The collector's scratch memory, and GC_arrays but for the words there that hold something.
+// The collector's scratch memory, and GC_arrays except for the words there that are roots.
 RangeSet findBookkeeping(const Target& target, const State& state);
 
 }  // namespace memwalk::boehm

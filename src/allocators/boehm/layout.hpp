@@ -33,8 +33,9 @@ enum HeaderFlag : uint8_t { WasUnmapped = 2, IsFree = 4 };
 struct HeaderLayout {
   uint64_t next, size, kind, flags, sweptIn, descriptor, map, marks, bytes;
   uint64_t sizeUnit;  // of a block in use; a free one's size is in bytes
-  // Then there is a mark byte for each granule, and one more that is always set. Otherwise there is
-  // a mark bit for each word, and a free block is known by a map in which no offset is valid.
+  // If true, there is a mark byte for each granule, and one more that is always set. Otherwise
+  // there is a mark bit for each word, and a free block is known by a map in which no offset is
+  // valid.
   bool hasMarkBytes;
   std::optional<uint64_t> markCount;
 };

@@ -103,7 +103,8 @@ unsigned HeaderSearch::countKnownInside(const Run& run, Range chunk) const {
   return inner == chunk.end ? 0 : known;
 }
 
-// Of the first of `chunks`, which lead from it to `failure`.
+// The evidence, in points, that the first of `chunks` has the wrong size. The chunks lie end to
+// end, up to `failure`.
 int HeaderSearch::supportForWrongSize(const Run& run, std::span<const WalkedChunk> chunks,
                                       Address failure) const {
   const WalkedChunk& doubted = chunks.front();

@@ -9,7 +9,7 @@ namespace memwalk::glibc {
 
 struct BrokenHeader {
   Address chunk;
-  Address previous;  // the chunk before it; null if there is none, or if it may well be innocent
+  Address previous;  // the chunk before it; null if there is none, or if it may not be the cause
   std::optional<Address> nextSound;  // the chunk from which the walk can go on
   std::vector<WalkedChunk> misread;  // what the walk took for chunks from `chunk` on
 };

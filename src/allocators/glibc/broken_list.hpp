@@ -14,7 +14,7 @@ struct BrokenList {
   Links links;
 };
 
-// Works out whose fault that is, and reports it.
+// Works out which block or header was overwritten, and reports the damage.
 void reportBrokenList(FreeListReader& reader, const BrokenList& broken);
 
 }  // namespace memwalk::glibc

@@ -35,7 +35,7 @@ Damage impossibleMainHeap(Range memory, Address top);
 Damage wrongSystemMemory(uint64_t expected, uint64_t found);
 // `blockBefore` is empty for the first chunk of a heap.
 Damage missingHeader(Address sizeWord, Range blockBefore);
-// `blockBefore` is also empty if it may well be innocent. The walk skips `unread`.
+// `blockBefore` is also empty if that block may not be the cause. The walk skips `unread`.
 Damage brokenHeader(Address chunk, Address block, Range blockBefore, Range unread);
 
 }  // namespace memwalk::glibc

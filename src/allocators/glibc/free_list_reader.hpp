@@ -48,7 +48,8 @@ class FreeListReader {
   void count(Address block, uint64_t size, uint32_t zone, List list, FreeBin& bin);
   void addBin(uint32_t zone, List list, const FreeBin& bin);
 
-  // Then a list that breaks at `block` says nothing new.
+  // Whether the image lacks `block`, and the answer is incomplete already. A list that breaks there
+  // needs no warning of its own.
   bool leadsIntoMissingMemory(Address block) const;
   // Only the first few get a warning each.
   void reportListDamage(Damage damage);

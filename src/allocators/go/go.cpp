@@ -176,7 +176,7 @@ class GoHeap final : public Allocator {
     return static_cast<size_t>(wrong) <= state->spans.size() / 4;
   }
 
-  // No moment is better than another: a span's record is published whole.
+  // No thread needs waiting for: Go fills in a span's record before it makes the span visible.
   std::vector<pid_t> busyThreads(std::span<const Thread> /*threads*/,
                                  const Memory& /*memory*/) const override {
     return {};

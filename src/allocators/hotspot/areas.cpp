@@ -13,7 +13,7 @@ Range boundsOfVirtualSpace(const Vm& vm, Address space) {
           vm.follow({"VirtualSpace::_high_boundary"}, space)};
 }
 
-// The rest of what it has reserved stays a reservation.
+// The parts that the JVM has only reserved are left out, so that they are shown as reservations.
 RangeSet committedPartOf(const Vm& vm, const RangeSet& reserved) {
   std::vector<Range> ranges;
   for (const Region& region : vm.target().regions) {

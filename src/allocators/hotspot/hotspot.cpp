@@ -148,7 +148,7 @@ class HotSpot final : public Allocator {
  public:
   std::string_view name() const override { return kAllocator; }
 
-  // Unless it says so, the heap is named as one that was not read.
+  // True only if the heap can be walked. Otherwise the report lists it as a heap that was not read.
   bool mayBeMalloc() const override { return spaces_.has_value(); }
 
   bool locate(const Program& program) override {
@@ -160,7 +160,7 @@ class HotSpot final : public Allocator {
     return true;
   }
 
-  // Any of them may be what a collection is waiting for.
+  // During a collection every thread counts as busy, since the collector may be waiting for any.
   std::vector<pid_t> busyThreads(std::span<const Thread> threads,
                                  const Memory& memory) const override {
     std::vector<pid_t> busy;
@@ -174,20 +174,18 @@ class HotSpot final : public Allocator {
     if (!vm_ || !classes_) return;
     for (RuntimeArea& area : findAreas(*vm_, *classes_)) facts.areas.push_back(std::move(area));
     for (const std::string& path : vm_->missingArchives()) {
-      facts.caveats.incomplete(
-          fmt::format("{} is missing, or is not the file that the JVM mapped. It has the JDK's "
-                      "classes, without "
-                      "which Java objects cannot be read. Give --sysroot a folder that has it.",
-                      path));
+      facts.caveats.incomplete(fmt::format(
+          "{} is missing, or is not the file that the JVM mapped. It has the JDK's classes, "
+          "without which Java objects cannot be read. Give --sysroot a folder that has it.",
+          path));
     }
     if (spaces_) return HeapWalk(*vm_, *classes_, options, facts).run(*spaces_, spans);
     const char* collector = findOtherCollector(*vm_);
     if (collector != nullptr) {
-      facts.caveats.warn(
-          fmt::format("The JVM's collector is {}, whose heap is measured but not walked. A leak "
-                      "check takes all "
-                      "of it for roots. For its objects, run `jcmd PID GC.class_histogram`.",
-                      collector));
+      facts.caveats.warn(fmt::format(
+          "The JVM's collector is {}, whose heap is measured but not walked. A leak check takes "
+          "all of it for roots. For its objects, run `jcmd PID GC.class_histogram`.",
+          collector));
     }
     if (collector != nullptr || !vm_->missingArchives().empty())
       facts.areas.push_back(measureJavaHeap(*vm_));

@@ -19,8 +19,9 @@ struct FreeSlots {
 // A used slot whose header or trailer makes no sense.
 struct UnsoundSlot {
   Range slot;
-  Range overrun;  // the block that ends just before the damage, if any; it is empty if it is in
-                  // `slot`
+  // The block that ends just before the damage, if any. For the block in `slot` itself, whose size
+  // is lost with its trailer, this is an empty range at its start.
+  Range overrun;
 };
 
 // What some groups hold, with the groups that are nested in them.

@@ -16,7 +16,7 @@ class PluginAllocator final : public Allocator {
   std::string_view name() const override { return plugin_->name(); }
   bool mayBeMalloc() const override { return (calls_.flags & MEMWALK_ALLOCATOR_IS_MALLOC) != 0; }
 
-  // The user asked for this reader, so it stays to say that it found nothing.
+  // Always true: the user asked for this plug-in, so walk() has to warn if it found nothing.
   bool locate(const Program& program) override {
     const Reader reader(program);
     isFound_ = calls_.locate(&reader, state_.data()) != 0;

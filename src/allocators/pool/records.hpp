@@ -21,7 +21,7 @@ struct Record {
   uint64_t redZone;
   uint64_t misuses;
   std::optional<PointerEncoding> encoding;
-  Address chunks;  // these two are for readExtents
+  Address chunks;  // these two are for ExtentReader::read
   Address ranges;
 };
 

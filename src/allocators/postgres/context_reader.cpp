@@ -30,7 +30,8 @@ class ContextReader {
 
   bool read() {
     record_ = Range::sized(context_, recordBytes());
-    // The view leaves a Bump's record out of its sums, and counts its first block's header.
+    // The view pg_backend_memory_contexts leaves a Bump's record out of its sums, and counts its
+    // first block's header.
     const Address counted = kind_ == Kind::Bump ? record_.end : context_;
     if (kind_ == Kind::Bump ? heap_.isClaimed(counted) : !heap_.claim(owner_, record_))
       return false;

@@ -37,7 +37,8 @@ class ContextTreeWalk {
     }
   }
 
-  // As in the view, a hash table's context goes by the table's name. Any other ident may be SQL.
+  // As in pg_backend_memory_contexts, a hash table's context goes by the table's name. Any other
+  // ident may be SQL.
   std::string nameOf(Address context) {
     std::string name = names_.at(image_.pointer(context + kName));
     if (name == "dynahash") name = identifierAt(image_, image_.pointer(context + kIdent));

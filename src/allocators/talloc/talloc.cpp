@@ -16,8 +16,8 @@ constexpr uint64_t kTallocFlags = 2 | kIsPool | kIsInPool;
 
 std::string_view remedyForTalloc(std::string_view /*path*/) {
   return "talloc frees a chunk only when it or an ancestor is freed. Call talloc_free on those "
-         "that "
-         "are done with, or allocate them on a context with a shorter life, such as a request's.";
+         "that are done with, or allocate them on a context with a shorter life, such as a "
+         "request's.";
 }
 
 class TallocWalk {
