@@ -26,13 +26,13 @@ class ByPid {
   std::pair<const pid_t, State>* recent_ = nullptr;
 };
 
-struct Question : Sample {
-  uint32_t position;
+struct NumberedSample : Sample {
+  uint32_t position;  // among the samples that resolve() was given
 };
 
 // The samples in some stretch of addresses, and the methods that touch it in order of time.
 struct Slice {
-  std::vector<Question> samples;
+  std::vector<NumberedSample> samples;
   std::vector<MethodNumber> methods;
 };
 
@@ -65,7 +65,7 @@ std::vector<Slice> sliceByAddress(std::span<const Sample> samples,
 void findAlive(const Slice& slice, std::span<const Method> methods, std::span<MethodNumber> found) {
   ByPid<LatestMethodMap> latest;
   auto next = slice.methods.begin();
-  for (const Question& sample : slice.samples) {
+  for (const NumberedSample& sample : slice.samples) {
     for (; next != slice.methods.end() && methods[*next].loaded <= sample.time; ++next)
       latest[methods[*next].pid].put(covered(methods[*next].range), *next);
     const MethodNumber method = latest[sample.pid].at(sample.address);
@@ -184,8 +184,10 @@ class Timeline::Builder {
       runtimes.push_back(event.text);
     const std::optional<Address> earlier = std::exchange(process.image, event.address);
     if (earlier == event.address) return;
-    if (earlier) endAllIn(process, kAllAddresses, event.time, "program replaced");
-    process.latest = earlier ? LatestMethodMap() : std::move(process.latest);
+    if (earlier) {
+      endAllIn(process, kAllAddresses, event.time, "program replaced");
+      process.latest = LatestMethodMap();
+    }
     const auto parent = static_cast<pid_t>(event.extent);
     if (parent == 0 || parent == event.pid) return;
     for (const auto& [address, method] : liveByAddress(processes_[parent]))

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "base/frame_text.hpp"
+#include "base/saturating.hpp"
 #include "base/text.hpp"
 #include "debuginfo/debug_files.hpp"
 #include "debuginfo/demangle.hpp"
@@ -48,8 +49,8 @@ bool isOperatorNew(const Frame& frame) {
   return frame.function && frame.function->starts_with("operator new");
 }
 
-// operator new is the entry point, and not what it calls. What calls main is the C library's
-// affair.
+// Makes a stack start at operator new, if it has that, and not at the malloc that it calls. Also
+// drops the C library's frames beyond main.
 void trim(std::vector<Frame>& frames) {
   const auto caller = std::find_if_not(frames.begin() + 1, frames.end(), isOperatorNew);
   frames.erase(frames.begin(), caller - 1);
@@ -89,7 +90,7 @@ std::vector<Frame> withPythonLines(std::vector<Frame> native,
   return frames;
 }
 
-// That of a caller lies inside its call instruction.
+// For a caller, this is an address inside its call instruction.
 Address addressOf(const MemwalkRecordedSite& site) {
   return {site.address - (site.isInterrupted != 0 ? 0 : 1)};
 }
@@ -145,7 +146,7 @@ std::string RecordedStacks::methodsAt(const MemwalkRecordedStack& stack, uint32_
 }
 
 uint64_t RecordedStacks::ageNanoseconds(uint32_t time) const {
-  return elapsedNanoseconds_ - std::min(elapsedNanoseconds_, nanosecondsOfTime(time));
+  return minus(elapsedNanoseconds_, nanosecondsOfTime(time));
 }
 
 std::vector<Frame> RecordedStacks::framesOf(uint32_t stack) const {
@@ -199,7 +200,7 @@ ModuleSymbols* RecordedStacks::sourceOf(const MemwalkRecordedModule& module,
   return known->second.get();
 }
 
-// Without a build id, only a program that is running vouches for its file.
+// Without a build id, a file is trusted only if the program is still running.
 File RecordedStacks::openModule(const MemwalkRecordedModule& module,
                                 const std::string& path) const {
   const Bytes buildId = buildIdOf(module);

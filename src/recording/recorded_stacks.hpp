@@ -19,9 +19,10 @@ class RecordedStacks final : public AllocationStacks {
   const Recording& recording() const { return recording_; }
 
   std::optional<Allocation> allocationAt(Address block) const override;
-  // The recorder's number, unless other JIT code has since come to those addresses.
+  // The recorder's number for the stack. If the stack's addresses held other JIT code when this
+  // block was allocated, it gets a new number.
   uint32_t stackOf(const Recording::Record& record) const;
-  // They end at main.
+  // The frames end at main.
   std::vector<Frame> framesOf(uint32_t stack) const override;
   // The function of one site, after any that were inlined there.
   const std::vector<Frame>& framesAt(uint32_t site) const;

@@ -63,7 +63,7 @@ std::optional<Item> Recording::item(MemwalkTable table, uint64_t number) const {
   return read<Item>(chunk->items + (number - chunk->key) * sizeof(Item));
 }
 
-// Whatever a chunk claims, this takes no longer than there are bytes.
+// Visits only the items in written bytes, so a chunk that claims a huge count costs no more time.
 template <class Item, class Visit>
 void Recording::forEachWritten(const Chunk& chunk, Visit visit) const {
   std::array<Item, 4 * kKiB / sizeof(Item)> batch;

@@ -64,7 +64,7 @@ class Recording {
   std::map<uint64_t, uint64_t> callsBySize() const;
   std::vector<MemwalkRecordedMoment> moments() const;
 
-  // Its native part.
+  // The native part of a stack, without its Python lines.
   std::optional<MemwalkRecordedStack> stack(uint32_t number) const;
   bool isOfMappings(uint32_t number) const;
   // Innermost first.

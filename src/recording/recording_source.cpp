@@ -55,7 +55,7 @@ class RecordingBytes final : public Memory {
   Mapping file_;
 };
 
-// Less its holes.
+// The file's offsets that are not in holes.
 std::vector<Range> dataOf(const File& file) {
   std::vector<Range> data;
   for (off_t start = 0, end = 0; file && (start = lseek(file.descriptor(), end, SEEK_DATA)) >= 0 &&

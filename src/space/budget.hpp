@@ -21,7 +21,8 @@ struct Budget {
   std::optional<BudgetShare> largestBlock;
 };
 
-// Who in the process takes what is counted against a limit. Empty for one that is not about that.
+// Divides what counts against `limit` among the owners of the process's memory. Empty for a limit
+// on something else, such as tasks.
 Budget splitBudget(Cause limit, const Program& program, const Heap* heap);
 
 }  // namespace memwalk

@@ -107,8 +107,7 @@ Demand demandOfMremap(const KernelCall& call, const Target& target) {
   constexpr uint64_t kSpareToMove = 4;
   const auto [address, oldLength, newLength, flags] = call.arguments;
   const Range old = Range::sized({address}, wholePages(oldLength, target));
-  const uint64_t growth =
-      wholePages(newLength, target) - std::min(wholePages(newLength, target), old.size());
+  const uint64_t growth = minus(wholePages(newLength, target), old.size());
   Demand demand{
       .bytes = newLength, .isAbsurd = isAbsurd(newLength, target), .addressSpace = growth};
   if (const Region* region = target.regionAt(old.start);

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "base/zeros.hpp"
+
 namespace memwalk {
 namespace {
 
@@ -10,7 +12,6 @@ namespace {
 void findRefilledPages(const Zone& zone, const BlockIndex& index, const Target& target,
                        const Residency& pages, const Region& region, std::vector<Range>& found) {
   const uint64_t hugeBytes = pages.pageBytes * (pages.pageBytes / sizeof(uint64_t));
-  const std::vector<std::byte> zeros(pages.pageBytes);
   std::vector<std::byte> contents(pages.pageBytes);
   const RangeSet memory = zone.ownMemory();
   uint64_t left = region.use.value_or(RegionUse()).huge;
@@ -21,7 +22,7 @@ void findRefilledPages(const Zone& zone, const BlockIndex& index, const Target& 
          at += pages.pageBytes) {
       const Range page = Range::sized(at, pages.pageBytes);
       if (!memory.contains(page) || index.tallyIn(page, zone.depth).bytes != 0 ||
-          !target.image->read(at, contents) || contents != zeros)
+          !target.image->read(at, contents) || !isAllZero(contents))
         continue;
       found.push_back(page);
       left -= page.size();

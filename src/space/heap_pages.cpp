@@ -13,7 +13,8 @@ uint64_t usedBytesIn(const RangeSet& ranges, const BlockIndex& index, uint32_t d
   return bytes;
 }
 
-// Calls `visit` with each such page and what is in use there.
+// A page is pinned if it has used blocks, and they take at most a quarter of it. Calls `visit` with
+// each pinned page and those blocks.
 void forEachPinnedPage(const RangeSet& resident, const BlockIndex& index, uint32_t depth,
                        uint64_t pageBytes, auto visit) {
   const uint64_t mostInUse = pageBytes / 4;

@@ -7,8 +7,8 @@
 namespace memwalk {
 namespace {
 
-// Its place varies by release. It comes after the thread's result and its keys' values, and is the
-// last pointer to code before the bounds of the stack.
+// The start routine's place in a thread's descriptor varies by release. It comes after the thread's
+// result and its keys' values, and is the last pointer to code before the bounds of the stack.
 Address startRoutineOf(const ThreadStack& stack, const Program& program) {
   const unsigned word = program.memory.wordBytes();
   Address routine;
