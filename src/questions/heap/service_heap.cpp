@@ -1,5 +1,7 @@
 #include "questions/heap/service_heap.hpp"
 
+#include <cmath>
+
 #include "analysis/service_survey.hpp"
 #include "base/merged_rows.hpp"
 
@@ -45,6 +47,9 @@ void mergeGroup(Group& sum, const Group& group) {
   if (sum.type != group.type) sum.type.reset();
   accumulate(sum.requested, group.requested);
   accumulate(sum.allocated, group.allocated);
+  accumulate(sum.temporary, group.temporary);
+  // Each process is sampled independently, so the margins add as squares.
+  if (group.error) sum.error = std::llround(std::hypot(sum.error.value_or(0), *group.error));
   sum.peak.reset();  // each process had its own
   sum.oldestNanoseconds = std::max(sum.oldestNanoseconds, group.oldestNanoseconds);
   if (!sum.youngestNanoseconds ||
