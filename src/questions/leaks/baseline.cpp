@@ -31,10 +31,6 @@ CallerNames functionsOf(const LeakGroup& group) {
   return names;
 }
 
-size_t severityOf(const LeakGroup& group) {
-  return kLeakKinds.end() - std::ranges::find(kLeakKinds, group.kind, &LeakKindInfo::name);
-}
-
 std::string stableTypeOf(const LeakGroup& group) { return withoutOffsets(group.type.value_or("")); }
 
 // The groups whose stacks have the same functions, by where those made their calls.
@@ -45,7 +41,7 @@ std::vector<CallSite> callSitesOf(const GroupsByPosition& byPosition) {
   for (const auto& [positions, groups] : byPosition) {
     CallSite& site = sites.emplace_back(CallSite{groups.front()->stack.frames()});
     for (const LeakGroup* group : groups) {
-      site.severity = std::max(site.severity, severityOf(*group));
+      site.severity = std::max(site.severity, group->severity());
       site.tally += *group;
       site.blockSizes.insert(group->blockBytes);
       site.types.insert(stableTypeOf(*group));
@@ -66,7 +62,7 @@ class KnownLeaks {
     for (const LeakGroup& group : groups) {
       const CallerNames functions = functionsOf(group);
       const size_t worst = worstKnown(group, functions.empty() ? byType_ : stacklessByType_);
-      if (worst != 0 && worst >= severityOf(group)) known.insert(&group);
+      if (worst != 0 && worst >= group.severity()) known.insert(&group);
       if (!functions.empty()) stacks[functions][positionsOf(group.stack)].push_back(&group);
     }
     for (const auto& [functions, byPosition] : stacks) {
@@ -90,7 +86,7 @@ class KnownLeaks {
 
   void learn(const LeaksReport& report) {
     for (const LeakGroup& group : report.groups) {
-      const auto note = [&](size_t& worst) { worst = std::max(worst, severityOf(group)); };
+      const auto note = [&](size_t& worst) { worst = std::max(worst, group.severity()); };
       const CallerNames functions = functionsOf(group);
       note(byType_[stableTypeOf(group)]);
       if (functions.empty()) {

@@ -7,10 +7,6 @@ namespace memwalk {
 
 using LeakKinds = std::set<LeakKind>;
 
-inline const LeakKindInfo& infoOf(LeakKind kind) {
-  return kLeakKinds.at(static_cast<size_t>(kind));
-}
-
 // What a leak check does about the descendants of a command.
 enum class ChildPolicy {
   Mention,  // they are not checked, and the report says so if there were any
@@ -24,8 +20,8 @@ enum class GateResult { Pass, Fail, Unchecked };
 
 struct LeakVerdict {
   GateResult gate = GateResult::Pass;
-  bool isAllClear =
-      false;  // the gate passes for every process in the report, and the command did not die
+  // The gate passes for every process in the report, and the command did not die.
+  bool isAllClear = false;
 };
 
 // Which leaks a check lists, and which make it fail.

@@ -8,10 +8,12 @@
 
 namespace memwalk {
 
-// As reports and options spell it.
-inline std::string_view nameOf(LeakKind kind) {
-  return kLeakKinds.at(static_cast<size_t>(kind)).name;
+inline const LeakKindInfo& infoOf(LeakKind kind) {
+  return kLeakKinds.at(static_cast<size_t>(kind));
 }
+
+// As reports and options spell it.
+inline std::string_view nameOf(LeakKind kind) { return infoOf(kind).name; }
 
 using LeakVisitor = std::function<void(const Block&, LeakKind)>;
 
@@ -20,7 +22,7 @@ struct LeaksQuestion {
   bool byType = false;
   bool withHanging = false;  // what hangs from each definitely lost group
   bool withContents = false;
-  bool withShapeNames = false;        // a baseline may have those
+  bool withShapeNames = false;        // types as named with no debug information, for a baseline
   bool withUnservedRequests = false;  // search the code for Valgrind's requests that had no effect
   bool withRulesOfProgram = false;    // those that it gives LeakSanitizer
   std::set<LeakKind> listed = {LeakKind::Definite, LeakKind::Indirect, LeakKind::Possible,

@@ -12,6 +12,10 @@ uint64_t LeakGroup::heldBytesAsRequested() const {
   return holdsRequested.value_or(holds.value_or(Tally()).bytes);
 }
 
+size_t LeakGroup::severity() const {
+  return kLeakKinds.end() - std::ranges::find(kLeakKinds, kind, &LeakKindInfo::name);
+}
+
 Tally LeaksReport::tallyOf(const LeakKindInfo& kind) const {
   return (this->*kind.tally).value_or(Tally());
 }

@@ -46,6 +46,8 @@ struct LeakGroup : Tally {
 
   std::vector<Frame> wholeStack() const;
   uint64_t heldBytesAsRequested() const;
+  // Higher for a worse kind, and 0 for a kind that is not known.
+  size_t severity() const;
 
   static void jsonFields(auto& self, auto& field) {
     field("kind", self.kind);

@@ -30,6 +30,7 @@ LeakIdentity identityOf(const LeakGroup& group, const std::string& program) {
 struct LeakOfService {
   LeakGroup group;
   uint64_t bytesOfExample = 0;  // all that the example's process has of it
+  std::set<pid_t> pids;         // a process may have several groups with one identity
 };
 
 void addHanging(const std::vector<Group>& more, std::vector<Group>& sum) {
@@ -52,7 +53,8 @@ void mergeLeak(LeakOfService& sum, LeakOfService& more) {
   accumulate(group.holdsRequested, more.group.holdsRequested);
   if (!more.group.isOfRuntime) group.isOfRuntime.reset();
   accumulate(group.holds, more.group.holds);
-  if (group.pid != more.group.pid) accumulate(group.processes, more.group.processes);
+  sum.pids.merge(more.pids);
+  group.processes = sum.pids.size();
   addHanging(more.group.hanging, group.hanging);
   if (group.offset != more.group.offset) group.offset.reset();
   for (const std::string& shape : more.group.shapes) {
@@ -81,9 +83,7 @@ std::vector<LeakGroup> worstFirst(std::vector<LeakOfService> leaks) {
   groups.reserve(leaks.size());
   for (LeakOfService& leak : leaks) groups.push_back(std::move(leak.group));
   std::ranges::stable_sort(groups, std::greater(), [](const LeakGroup& group) {
-    return std::pair(
-        kLeakKinds.end() - std::ranges::find(kLeakKinds, group.kind, &LeakKindInfo::name),
-        group.bytes + group.holds.value_or(Tally()).bytes);
+    return std::pair(group.severity(), group.bytes + group.holds.value_or(Tally()).bytes);
   });
   return groups;
 }
@@ -101,7 +101,8 @@ LeaksReport answerServiceLeaks(const LeaksQuestion& question, const ServiceSpec&
     for (LeakGroup& group : process.groups) {
       group.pid = process.target.pid;
       group.processes = 1;
-      leaks.add(identityOf(group, process.target.program), {group, group.bytes}, mergeLeak);
+      leaks.add(identityOf(group, process.target.program),
+                {group, group.bytes, {analysis->target().pid}}, mergeLeak);
     }
     return ReportHeader(process);
   });

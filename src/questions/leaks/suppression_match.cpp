@@ -15,9 +15,10 @@ std::string_view classModuleOf(const Block& block, const Target& target) {
 
 void matchSuppressions(const LeakList& list, std::span<const Suppression> rules,
                        std::span<SuppressionMatch> matches) {
-  using Likeness = std::tuple<LeakKind, std::optional<uint32_t>, const Type*, const Type*, uint64_t,
+  // Blocks that agree in all of these match the same rule.
+  using MatchKey = std::tuple<LeakKind, std::optional<uint32_t>, const Type*, const Type*, uint64_t,
                               std::optional<uint64_t>, const char*>;
-  std::map<Likeness, uint32_t> verdicts;
+  std::map<MatchKey, uint32_t> verdicts;
   list.forEach([&](size_t position, const Leak& leak, const Block& block) {
     if (leak.kind == LeakKind::Garbage || leak.kind == LeakKind::Intentional) return;
     const Type* type = list.typeOf(block);
@@ -72,7 +73,7 @@ void claimHanging(const LeakList& list, std::span<SuppressionMatch> matches) {
   }
   const Analysis& analysis = list.analysis();
   Subgraph graph(analysis.heap().index, {analysis.target(), analysis.stacks()}, blocks);
-  // A lost block leads to the indirectly lost, and a possibly lost one to its like.
+  // A lost block leads to the indirectly lost, and a possibly lost one to the possibly lost.
   const auto claimFrom = [&](Subgraph::Member head) {
     const Subgraph::Member wanted =
         leaks[positions[head]].kind == LeakKind::Possible ? kUnclaimedPossible : kUnclaimedIndirect;

@@ -70,6 +70,8 @@ bool fitsType(std::string_view pattern, const Type* type) {
 
 }  // namespace
 
+bool canNameRule(const std::optional<std::string>& text) { return text && !trimmed(*text).empty(); }
+
 bool fitsGlob(std::string_view pattern, std::string_view name) {
   return coversAll(pattern, name, isStar,
                    [](char wanted, char found) { return wanted == '?' || wanted == found; });

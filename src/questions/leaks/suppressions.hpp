@@ -51,6 +51,9 @@ std::vector<Suppression> parseSuppressions(std::string_view text, const std::str
 // The same of a file.
 std::vector<Suppression> readSuppressions(const std::string& path);
 
+// A rule with a blank name would be refused, and the whole file with it.
+bool canNameRule(const std::optional<std::string>& text);
+
 // Whether `pattern`, with its * and ?, covers all of `name`.
 bool fitsGlob(std::string_view pattern, std::string_view name);
 

@@ -13,9 +13,6 @@
 namespace memwalk {
 namespace {
 
-// A rule with a blank name would be refused, and the whole file with it.
-bool isName(const std::optional<std::string>& text) { return text && !trimmed(*text).empty(); }
-
 std::string valgrindEntry(const LeakGroup& group) {
   const std::vector<Frame> callers = group.stack.frames();
   const auto own = std::ranges::find_if_not(callers, isOfStandardLibrary);
@@ -34,7 +31,7 @@ std::string valgrindEntry(const LeakGroup& group) {
 
 std::string suppressionFor(const LeakGroup& group) {
   if (!group.stack.empty()) return valgrindEntry(group);
-  if (isName(group.type)) return "type:" + printable(withoutOffsets(*group.type));
+  if (canNameRule(group.type)) return "type:" + printable(withoutOffsets(*group.type));
   return fmt::format("size:{}", group.blockBytes);
 }
 

@@ -161,12 +161,9 @@ class EntryMatcher {
   std::vector<State> pending_;
 };
 
-// A rule with a blank name would be refused, and the whole file with it.
-bool hasText(const std::optional<std::string>& text) { return text && !trimmed(*text).empty(); }
-
 // It leaves out the folder and the version, which differ between machines.
 std::string objectLineFor(const Frame& frame) {
-  if (!hasText(frame.modulePath)) return "obj:*";
+  if (!canNameRule(frame.modulePath)) return "obj:*";
   const std::string_view file = baseName(resolvedPath(*frame.modulePath));
   const size_t version = file.find(".so.");
   return "obj:*/" + (version == std::string::npos ? printable(file)
@@ -174,7 +171,7 @@ std::string objectLineFor(const Frame& frame) {
 }
 
 std::vector<std::string> allocatorLinesFor(const Frame& entryPoint) {
-  if (!hasText(entryPoint.symbol)) return {"..."};
+  if (!canNameRule(entryPoint.symbol)) return {"..."};
   const std::string call = printable(*entryPoint.symbol);
   if (call == "realloc") return {"fun:*alloc"};
   if (call == "aligned_alloc") return {"fun:*align*"};
@@ -191,7 +188,7 @@ bool isInlinedInLocalFunction(std::span<const Frame> frames) {
 }
 
 // Those that Valgrind keeps, less the ones that start a program or a thread.
-std::span<const Frame> tellingCallers(std::span<const Frame> callers) {
+std::span<const Frame> callersForEntry(std::span<const Frame> callers) {
   size_t count = 0;
   // Its allocator may take two frames.
   for (size_t depth = 2; count < callers.size() && depth < kValgrindsDepth; ++count) {
@@ -214,19 +211,19 @@ bool fitsValgrindEntry(std::span<const EntryLine> lines, std::span<const Frame> 
 std::vector<std::string> valgrindLinesFor(std::span<const Frame> stack) {
   constexpr size_t kMostLines = 24;  // that Valgrind reads
   std::vector<std::string> lines = allocatorLinesFor(stack.front());
-  const std::span<const Frame> callers = tellingCallers(stack.subspan(1));
+  const std::span<const Frame> callers = callersForEntry(stack.subspan(1));
   for (size_t i = 0; i < callers.size(); ++i) {
     const Frame& frame = callers[i];
     if (isInlinedInLocalFunction(callers.subspan(i))) {
       if (lines.back() != "...") lines.emplace_back("...");
     } else if (!isOfLibcOrLoader(frame)) {
-      lines.push_back(hasText(frame.symbol) ? "fun:" + printable(*frame.symbol)
-                                            : objectLineFor(frame));
+      lines.push_back(canNameRule(frame.symbol) ? "fun:" + printable(*frame.symbol)
+                                                : objectLineFor(frame));
     } else if (i + 1 == callers.size() || !isOfLibcOrLoader(callers[i + 1])) {
       // Of the frames in the C library, only the one that the program called is alike everywhere.
       if (lines.back() != "...") lines.emplace_back("...");
-      lines.push_back(hasText(frame.symbol) ? "fun:*" + printable(libcStem(*frame.symbol)) + "*"
-                                            : objectLineFor(frame));
+      lines.push_back(canNameRule(frame.symbol) ? "fun:*" + printable(libcStem(*frame.symbol)) + "*"
+                                                : objectLineFor(frame));
     }
   }
   lines.resize(std::min(lines.size(), kMostLines));

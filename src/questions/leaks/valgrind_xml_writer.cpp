@@ -96,7 +96,7 @@ void writeValgrindXml(const LeaksReport& leaks, const Presentation& presentation
                       std::ostream& out) {
   constexpr uint64_t kProtocol = 4;
   std::vector<const LeakGroup*> errors = leaks.errors();
-  errors.resize(std::min(errors.size(), presentation.top.value_or(SIZE_MAX)));
+  errors.resize(std::min(errors.size(), presentation.mostRows()));
   out << "<?xml version=\"1.0\"?>\n<valgrindoutput>\n"
       << xmlNumber("protocolversion", kProtocol) << xmlText("protocoltool", "memcheck")
       << xmlParent("preamble", xmlText("line", "memwalk leaks"))
