@@ -2,6 +2,7 @@
 
 #include <ratio>
 
+#include "base/saturating.hpp"
 #include "serve/exposition.hpp"
 
 namespace memwalk {
@@ -80,7 +81,7 @@ void addLimits(const std::vector<LimitReport>& limits, const Labels& process, Ex
     if (!limit.max) continue;
     const Labels labels = process.with("limit", limit.limit).with("unit", enumName(limit.unit));
     page.add(kLimitMax, labels, *limit.max);
-    page.add(kHeadroom, labels, *limit.max - std::min(*limit.max, limit.used));
+    page.add(kHeadroom, labels, minus(*limit.max, limit.used));
   }
 }
 

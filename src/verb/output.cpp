@@ -95,10 +95,8 @@ void writeAndFlush(const StreamFiller& fill, std::ostream& out) {
 
 }  // namespace
 
-std::string withPid(std::string path, uint64_t pid) {
-  for (size_t at = 0; (at = path.find("%p", at)) != std::string::npos;)
-    path.replace(at, 2, std::to_string(pid));
-  return path;
+std::string withPid(std::string_view path, uint64_t pid) {
+  return replacedAll(path, {{"%p", std::to_string(pid)}});
 }
 
 std::string productPath(const Invocation& invocation, const std::string& option,

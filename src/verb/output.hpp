@@ -57,7 +57,7 @@ std::string snapshotPath(const Invocation& invocation, const std::string& option
                          const std::string& reportOption);
 
 // Replaces each %p.
-std::string withPid(std::string path, uint64_t pid);
+std::string withPid(std::string_view path, uint64_t pid);
 
 // Writes "memwalk: " and `message` as one line of stderr.
 void complain(std::string_view message);

@@ -66,8 +66,7 @@ std::vector<Option> targetOptions(std::vector<Option> own, const Option& destina
            "memwalk is killed, a zombie may remain"},
           {"--max-pause", "TIME",
            "Pause the process for at most this long, retries included: 250ms, 5s. The default is "
-           "1s "
-           "for the overview, and 2s for other verbs"},
+           "1s for the overview, and 2s for other verbs"},
           {.name = "--plugin",
            .valueName = "FILE.so",
            .help =

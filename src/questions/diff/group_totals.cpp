@@ -97,7 +97,7 @@ GroupTotals heapPartsOf(const MapReport& map) {
   return parts;
 }
 
-// A few pages come and go in any process.
+// Parts under 1 MiB are left out, as a few pages come and go in any process.
 GroupTotals kernelPartsOf(const MapReport& map) {
   GroupTotals parts;
   for (const KernelReport& row : map.kernel.value_or(std::vector<KernelReport>())) {
@@ -147,7 +147,7 @@ std::optional<MemoryTotals> totalsOfLeaks(const LeaksReport& leaks, std::string_
   if (by != leaks.by && by != "stack") return std::nullopt;
   MemoryTotals totals{leaks};
   if (!leaks.definite || !leaks.indirect) return totals;
-  totals.total = *leaks.definite + *leaks.indirect;
+  totals.total = leaks.lost();
   for (const LeakGroup& group : leaks.groups) {
     if (group.kind != "definite" && group.kind != "indirect") continue;
     const bool isByType = by == "type" && group.type;

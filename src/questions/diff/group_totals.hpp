@@ -38,8 +38,8 @@ struct GroupTotal : Tally {
   Tally lost;                         // if lost blocks were looked for
   std::optional<uint64_t> requested;  // of a stack that was recorded
   std::optional<MemoryUse> memory;    // of a mapping, of a part of a heap, or of the whole process
-  bool isAlsoInGroups =
-      false;  // `groups` counts its bytes too, so it is listed only for its resident pages
+  // `groups` counts its bytes too, so it is listed only for its resident pages.
+  bool isAlsoInGroups = false;
 };
 
 using GroupTotals = std::map<std::string, GroupTotal>;

@@ -17,6 +17,9 @@ constexpr size_t kUsualHistoryStacks = 3;
 constexpr size_t kUsualHistoryFrames = 4;
 constexpr size_t kHistoryBarWidth = 32;
 
+uint64_t callsOf(const Group& group) { return group.allocated.value_or(Tally()).blocks; }
+uint64_t temporaryOf(const Group& group) { return group.temporary.value_or(0); }
+
 // The stack takes the last column, and as many rows as it needs.
 void addStackRows(std::vector<std::string> figures, std::span<const Frame> stack, const Page& page,
                   Table& table) {
@@ -88,17 +91,6 @@ void writeTimeline(std::span<const HeapMoment> moments, Page& page) {
   page.table(table, kTimelineCaption);
 }
 
-void writeGrowth(const HeapReport& report, Page& page) {
-  Growth growth = findGrowth(report);
-  growth.rows.resize(page.shown(growth.rows.size(), kUsualHistoryStacks));
-  Table table{
-      {{"grew by"},
-       left(fmt::format("from {} to {}", describeAge(growth.from), describeAge(growth.until)))}};
-  for (const Growth::Row& row : growth.rows)
-    addStackRows({formatBytes(row.bytes)}, row.group->stack->frames(), page, table);
-  page.table(table, "What grew");
-}
-
 // A stack that is not listed had less than any that is, and no more than what they leave.
 uint64_t mostHeldAt(const HeapMoment& moment, const std::string& key) {
   uint64_t rest = moment.heap;
@@ -111,36 +103,18 @@ uint64_t mostHeldAt(const HeapMoment& moment, const std::string& key) {
   return std::min(rest, smallest);
 }
 
-}  // namespace
+struct Growth {
+  struct Row {
+    const Group* group;
+    uint64_t bytes;  // at least
+  };
+  uint64_t from = 0;  // in nanoseconds
+  uint64_t until = 0;
+  std::vector<Row> rows;
+};
 
-std::string describeTotals(const HeapReport& report) {
-  const RunTotals& totals = *report.totals;
-  if (report.sampleInterval && totals.calls == 0)
-    return "The run allocated too little for any block to be sampled. Give --sample a smaller "
-           "size.";
-  const char* const about = report.sampleInterval ? "about " : "";
-  const std::string temporary =
-      totals.temporary ? fmt::format(", {} of them temporary", formatCount(*totals.temporary)) : "";
-  return fmt::format(
-      "The run made {0}{1}{2}, for {3} in all. The heap peaked at {0}{4}, after {5}.", about,
-      counted(totals.calls, "allocation"), temporary, formatBytes(totals.allocated),
-      formatBytes(totals.peak), describeAge(totals.peakNanoseconds));
-}
-
-uint64_t callsOf(const Group& group) { return group.allocated.value_or(Tally()).blocks; }
-uint64_t temporaryOf(const Group& group) { return group.temporary.value_or(0); }
-uint64_t peakOf(const Group& group) { return group.peak.value_or(0); }
-
-std::vector<const Group*> rankStacks(const HeapReport& report, uint64_t (*amount)(const Group&)) {
-  std::vector<const Group*> ranked;
-  for (const Group& group : report.groups) {
-    if (group.stack && amount(group) != 0) ranked.push_back(&group);
-  }
-  std::ranges::stable_sort(ranked, std::greater(),
-                           [&](const Group* group) { return amount(*group); });
-  return ranked;
-}
-
+// The stacks that grew in the second half of the run, the most first. For a program that has since
+// freed most of its heap, the run ends at the peak.
 Growth findGrowth(const HeapReport& report) {
   constexpr uint64_t kLeastShare = 100;
   if (!report.timeline || report.timeline->empty()) return {};
@@ -164,13 +138,53 @@ Growth findGrowth(const HeapReport& report) {
   return growth;
 }
 
+void writeGrowth(const HeapReport& report, Page& page) {
+  Growth growth = findGrowth(report);
+  growth.rows.resize(page.shown(growth.rows.size(), kUsualHistoryStacks));
+  Table table{
+      {{"grew by"},
+       left(fmt::format("from {} to {}", describeAge(growth.from), describeAge(growth.until)))}};
+  for (const Growth::Row& row : growth.rows)
+    addStackRows({formatBytes(row.bytes)}, row.group->stack->frames(), page, table);
+  page.table(table, "What grew");
+}
+
+}  // namespace
+
+std::string describeTotals(const HeapReport& report) {
+  const RunTotals& totals = *report.totals;
+  if (report.sampleInterval && totals.calls == 0)
+    return "The run allocated too little for any block to be sampled. Give --sample a smaller "
+           "size.";
+  const char* const about = report.sampleInterval ? "about " : "";
+  const std::string temporary =
+      totals.temporary ? fmt::format(", {} of them temporary", formatCount(*totals.temporary)) : "";
+  return fmt::format(
+      "The run made {0}{1}{2}, for {3} in all. The heap peaked at {0}{4}, after {5}.", about,
+      counted(totals.calls, "allocation"), temporary, formatBytes(totals.allocated),
+      formatBytes(totals.peak), describeAge(totals.peakNanoseconds));
+}
+
+uint64_t peakOf(const Group& group) { return group.peak.value_or(0); }
+
+std::vector<const Group*> rankStacks(const HeapReport& report, uint64_t (*amount)(const Group&)) {
+  std::vector<const Group*> ranked;
+  for (const Group& group : report.groups) {
+    if (group.stack && amount(group) != 0) ranked.push_back(&group);
+  }
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [&](const Group* group) { return amount(*group); });
+  return ranked;
+}
+
 void writeHistory(const HeapReport& report, Page& page) {
   if (!report.totals) return;
   writeCalls(report, page);
   if (report.sizes) writeSizeClasses(*report.sizes, page);
   if (report.timeline) writeTimeline(*report.timeline, page);
   writeGrowth(report, page);
-  if (report.totals->temporary.value_or(0) != 0) page.paragraph(kAboutTemporary, Tone::Quiet);
+  if (report.totals->temporary.value_or(0) != 0)
+    page.paragraph("A temporary block is one that the thread's next call freed.", Tone::Quiet);
 }
 
 void writeOrigins(std::span<const Origin> origins, std::string_view unit, Page& page) {

@@ -71,15 +71,15 @@ void addLifetimes(const jit::Timeline& timeline, std::optional<pid_t> pid, bool 
 void resolveWithoutTimes(const jit::Timeline& timeline, std::vector<JitSample>& rows) {
   constexpr size_t kMostCandidates = 8;
   const std::vector<jit::Ambiguity> ambiguities = jit::findAmbiguities(timeline);
-  jit::LatestMethodMap paint;
+  jit::LatestMethodMap latest;
   for (jit::MethodNumber number = 0; number < timeline.methods().size(); ++number)
-    paint.put(jit::covered(timeline.methods()[number].range), number);
+    latest.put(jit::covered(timeline.methods()[number].range), number);
   for (JitSample& row : rows) {
     if (const jit::Ambiguity* place = containing(ambiguities, row.address)) {
       const auto names =
           std::span(place->names).first(std::min(place->names.size(), kMostCandidates));
       row.candidates.emplace(names.begin(), names.end());
-    } else if (const jit::MethodNumber number = paint.at(row.address); number != jit::kNoMethod) {
+    } else if (const jit::MethodNumber number = latest.at(row.address); number != jit::kNoMethod) {
       row.name = timeline.methods()[number].name;
     }
   }

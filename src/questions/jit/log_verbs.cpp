@@ -89,10 +89,8 @@ int runJitMaps(const Invocation& invocation) {
 
 }  // namespace
 
-Option pidOption() { return {"--pid", "PID", "Only this process of the log"}; }
-
 std::vector<Option> jitOptions(std::vector<Option> own, const Option& destination) {
-  own.push_back(pidOption());
+  own.push_back({"--pid", "PID", "Only this process of the log"});
   for (Option& option : Output::options(destination)) own.push_back(std::move(option));
   return own;
 }

@@ -10,7 +10,6 @@ namespace memwalk::cli {
 inline constexpr const char* kLogFooter =
     "LOG is what memwalk jit record wrote, or any tool's jitdump or perf map.";
 
-Option pidOption();
 // `own`, then --pid and the options for output.
 std::vector<Option> jitOptions(std::vector<Option> own,
                                const Option& destination = Output::usualDestination());

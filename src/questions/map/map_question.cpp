@@ -29,8 +29,9 @@ OwnerHeap describeHeap(const Zone& zone, const Heap& heap, const Residency* resi
   return result;
 }
 
-// A pool that has declared no ranges cuts a mapping into as many pieces as it has chunks.
-void sumUpShreddedRegions(std::span<const Holding> holdings, std::vector<RegionReport>& rows) {
+// A pool that has declared no ranges cuts a mapping into as many pieces as it has chunks. A
+// mapping with too many pieces gets one row for each owner.
+void mergeExcessPieces(std::span<const Holding> holdings, std::vector<RegionReport>& rows) {
   constexpr size_t kMostPieces = 4096;
   std::vector<RegionReport> kept;
   for (size_t first = 0, end = 0; first < rows.size(); first = end) {
@@ -64,7 +65,7 @@ MapReport buildMap(ReportHeader header, const Target& target, const Ownership& o
         {footprints[i], range.start, permissionsOf(*region), region->name, owners[owner].name});
   }
 
-  sumUpShreddedRegions(holdings, report.regions);
+  mergeExcessPieces(holdings, report.regions);
 
   for (size_t i = 0; i < owners.size(); ++i) {
     OwnerReport& owner = report.owners[i];

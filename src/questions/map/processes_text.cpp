@@ -10,6 +10,20 @@
 namespace memwalk {
 namespace {
 
+// Processes that are shown as one: those of a program that a process of the same program started,
+// or those of it that something else started.
+struct ProcessRow {
+  std::string program;
+  bool isForked = false;
+  std::vector<uint64_t> pids;
+  // Unset if they could not be read.
+  Footprint::Figure privateBytes;
+  Footprint::Figure mostShared;  // by any one of them: a sum would count the same pages many times
+  Footprint::Figure proportional;
+
+  std::string label() const;
+};
+
 void mergeProcessRow(ProcessRow& sum, const ProcessRow& row) {
   sum.pids.insert(sum.pids.end(), row.pids.begin(), row.pids.end());
   accumulate(sum.privateBytes, row.privateBytes);
@@ -22,14 +36,13 @@ Footprint::Figure privateOfEach(const ProcessRow& row) {
   return *row.privateBytes / row.pids.size();
 }
 
-}  // namespace
-
 std::string ProcessRow::label() const {
   return pids.size() == 1 ? fmt::format("{}, pid {}", program, pids.front())
                           : fmt::format("{} x {}{}", program, formatCount(pids.size()),
                                         isForked ? ", forked" : "");
 }
 
+// The largest first. `apart` has a row of its own.
 std::vector<ProcessRow> foldProcesses(const std::vector<ProcessReport>& processes,
                                       std::optional<uint64_t> apart) {
   std::map<uint64_t, std::string_view> programs;
@@ -51,6 +64,8 @@ std::vector<ProcessRow> foldProcesses(const std::vector<ProcessReport>& processe
   std::ranges::stable_sort(rows, std::greater(), &ProcessRow::proportional);
   return rows;
 }
+
+}  // namespace
 
 void text::writeProcesses(const std::vector<ProcessReport>& processes,
                           std::optional<uint64_t> outlier, Page& page) {

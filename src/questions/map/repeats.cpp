@@ -1,5 +1,6 @@
 #include "questions/map/repeats.hpp"
 
+#include "base/saturating.hpp"
 #include "space/heap_pages.hpp"
 #include "space/ownership.hpp"
 
@@ -26,8 +27,7 @@ void subtractFromRegion(const RepeatedPages& repeated, const Region& region,
                         std::span<RegionReport> rows) {
   if (!region.use || !region.use->sharing) return;
   // Before Linux 6.7 the zero page looks shared too, though it is in none of these figures.
-  const uint64_t shared =
-      region.use->resident - std::min(region.use->resident, region.use->sharing->privateBytes);
+  const uint64_t shared = minus(region.use->resident, region.use->sharing->privateBytes);
   const auto subtract = [&](const RangeSet& pages, Footprint::Figure Footprint::*figure) {
     subtractPages(pages, shared, figure, region, rows);
   };

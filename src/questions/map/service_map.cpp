@@ -1,5 +1,6 @@
 #include "questions/map/service_map.hpp"
 
+#include "base/saturating.hpp"
 #include "questions/map/repeats.hpp"
 
 namespace memwalk {
@@ -44,8 +45,7 @@ void addSharedAnonymous(uint64_t bytes, Footprint& footprint) {
 void addMissedPages(uint64_t missed, MapReport& map) {
   for (OwnerReport& owner : map.owners) {
     const uint64_t resident = owner.resident.value_or(0);
-    const uint64_t bytes =
-        std::min(missed, std::max(owner.proportional.value_or(0), resident) - resident);
+    const uint64_t bytes = std::min(missed, minus(owner.proportional.value_or(0), resident));
     if (bytes == 0) continue;
     missed -= bytes;
     addSharedAnonymous(bytes, owner);
@@ -86,7 +86,7 @@ MapReport ServiceMap::finish() && {
   map.owners = std::move(owners_).take();
   map.kernel = kernel_.finish();
   map.regions = std::move(regions_);
-  addMissedPages(std::max(anonymousProportional_, anonymousOnce_) - anonymousOnce_, map);
+  addMissedPages(minus(anonymousProportional_, anonymousOnce_), map);
   map.total.resident = 0;
   for (const OwnerReport& owner : map.owners) map.total += owner;
   std::ranges::stable_sort(map.owners, std::greater(), [](const OwnerReport& owner) {

@@ -4,6 +4,7 @@
 
 #include "analysis/groupings.hpp"
 #include "base/page_size.hpp"
+#include "base/saturating.hpp"
 #include "space/residency.hpp"
 
 namespace memwalk {
@@ -25,7 +26,7 @@ PageMap mapPages(const Zone& zone, const BlockIndex& index, const Residency* pag
   // A full page is no less full for its blocks' headers.
   constexpr uint64_t kLargestHeader = 16;
   const Tally all = zone.used + zone.free();
-  const uint64_t overhead = zone.memory.bytes() - std::min(zone.memory.bytes(), all.bytes);
+  const uint64_t overhead = minus(zone.memory.bytes(), all.bytes);
   const uint64_t headerBytes =
       std::min(kLargestHeader, overhead / std::max<uint64_t>(all.blocks, 1));
   uint64_t filled = 0;

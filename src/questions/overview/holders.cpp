@@ -149,8 +149,7 @@ class HolderDescriber {
         holders_[row.head].objects == 1 &&
         (container.kind == Type::Kind::Class || container.kind == Type::Kind::Builtin);
     if (!isOneObject) return ": " + describeObjects(row.shown);
-    const bool takesAn =
-        std::string_view("aeioAEIO").find(container.objectName().front()) != std::string_view::npos;
+    const bool takesAn = container.objectName().find_first_of("aeioAEIO") == 0;
     const std::string object = fmt::format(
         ", {} {}", takesAn ? "an" : "a", text::labelled(container.objectName(), container.guessed));
     return row.shown == row.head ? object

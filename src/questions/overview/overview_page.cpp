@@ -57,7 +57,7 @@ Part holdersSection(const std::vector<HolderReport>& holders, RowLimit& limit) {
   std::vector<const HolderReport*> named;
   for (const HolderReport& holder : holders) {
     total += holder.bytes;
-    if (holder.path != kOtherHolders || holder.type) named.push_back(&holder);
+    if (!holder.isSumOfOthers()) named.push_back(&holder);
   }
   Table rows{{{"holder"},
               {"type"},

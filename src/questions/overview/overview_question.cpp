@@ -29,7 +29,7 @@ OverviewReport answerOverview(const Analysis& analysis, const std::string& name,
   OverviewReport report =
       summarise(answerMap(analysis), analysis.target(), analysis.target().threads.size());
   const LeaksReport leaks = answerLeaks(analysis);
-  if (leaks.definite && leaks.indirect) report.lost = *leaks.definite + *leaks.indirect;
+  if (leaks.definite && leaks.indirect) report.lost = leaks.lost();
   for (const Runtime runtime : analysis.heap().runtimes)
     report.runtimes.emplace_back(nameOf(runtime));
   report.merge(leaks);

@@ -71,6 +71,8 @@ struct HolderReport : Tally {
   std::optional<std::string> program;
   std::optional<uint64_t> processes;
 
+  bool isSumOfOthers() const { return path == kOtherHolders && !type; }
+
   static void jsonFields(auto& self, auto& field) {
     field("path", self.path);
     field("type", self.type);

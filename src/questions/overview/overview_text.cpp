@@ -65,8 +65,8 @@ std::string describeType(const HolderReport& holder) {
          (holder.isMixed ? " etc." : "") + (shared.empty() ? "" : ", " + shared);
 }
 
-// A path is there to be searched for, so it is cut to the screen's width only where it `matters`
-// little.
+// People search their source for a path, so it is cut to the screen's width only if no holder is
+// large enough to matter.
 void writeHolders(const OverviewReport& report, Page& page) {
   constexpr size_t kRoomForPathAndType = 55;
   constexpr uint64_t kSmallHeap = 4 * kMiB;
@@ -81,7 +81,7 @@ void writeHolders(const OverviewReport& report, Page& page) {
   size_t widestType = 4;
   bool anyGuess = false;
   for (const HolderReport& holder : holders) {
-    if (table.rows.size() == shown || (holder.path == kOtherHolders && !holder.type)) {
+    if (table.rows.size() == shown || holder.isSumOfOthers()) {
       rest += holder;
       continue;
     }

@@ -12,8 +12,7 @@ std::vector<std::string> describeTools(std::string_view heap) {
         "Start it with `node --heapsnapshot-signal=SIGUSR2`, and then run `kill -USR2 PID`. "
         "Without that flag the signal ends it. Open the .heapsnapshot file in Chrome's DevTools.",
         "Or call `require('v8').writeHeapSnapshot()` in the program. Either way it stops "
-        "meanwhile, "
-        "and needs about twice its heap."};
+        "meanwhile, and needs about twice its heap."};
   }
   if (heap == heapNameOf(Runtime::Php)) {
     return {

@@ -41,10 +41,6 @@ void mergeHolder(HolderReport& sum, const HolderReport& holder) {
   accumulate(sum.processes, holder.processes);
 }
 
-bool isSumOfOthers(const HolderReport& holder) {
-  return holder.path == kOtherHolders && !holder.type;
-}
-
 }  // namespace
 
 void ServiceHolders::add(std::vector<HolderReport> holders, const Analysis& analysis,
@@ -58,7 +54,7 @@ void ServiceHolders::add(std::vector<HolderReport> holders, const Analysis& anal
   // Two rows of one process can have the same path, such as two threads' stacks.
   std::set<std::string> counted;
   for (HolderReport& holder : holders) {
-    if (!isSumOfOthers(holder)) {
+    if (!holder.isSumOfOthers()) {
       holder.program = analysis.target().program;
       holder.processes = counted.insert(holder.path).second ? 1 : 0;
     }
@@ -73,7 +69,7 @@ std::optional<std::vector<HolderReport>> ServiceHolders::finish() && {
   std::vector<HolderReport> kept;
   HolderReport others{{}, std::string(kOtherHolders)};
   for (HolderReport& holder : all) {
-    if (isSumOfOthers(holder) || holder.bytes == 0 || kept.size() == kMostHolderRows) {
+    if (holder.isSumOfOthers() || holder.bytes == 0 || kept.size() == kMostHolderRows) {
       others += holder;
     } else {
       kept.push_back(std::move(holder));

@@ -30,7 +30,7 @@ int tryRoom(const File& file) {
   return error == ENOSPC || error == EDQUOT ? error : 0;
 }
 
-// A file that is replaced keeps its contents for a process that still records in it.
+// An old file is replaced, not emptied, as another process may still be recording in it.
 std::string createRecordingFile(const Invocation& invocation) {
   if (!invocation.has("--output")) return "";
   const std::string path =

@@ -36,9 +36,9 @@ class Sampler {
 
   // Throws Error, and may be called again after that.
   WatchSample take();
+  // The first sample is due at once.
   Clock::time_point nextDue() const {
-    return lastStart_ == Clock::time_point() ? lastStart_
-                                             : lastStart_ + interval_;  // the first at once
+    return lastStart_ == Clock::time_point() ? lastStart_ : lastStart_ + interval_;
   }
   std::chrono::nanoseconds paused() const { return paused_; }  // by all samples together
   bool isOfService() const { return std::holds_alternative<ServiceSpec>(spec_); }

@@ -97,23 +97,22 @@ std::optional<std::string> explainCollector(const std::vector<Frame>& stack) {
   };
   if (calls("GC_remap")) {
     return "The collector was not growing its heap. It was taking back a free block that it had "
-           "given up while that lay idle, and something else had "
-           "taken the room since. It takes back the whole block, however small the object, so a "
-           "small managed heap is beside the point. Keeping "
-           "the buffer and reusing it helps, as its memory is then never given up; collecting more "
-           "often hurts, as idle blocks are given up sooner.";
+           "given up while that lay idle, and something else had taken the room since. It takes "
+           "back the whole block, however small the object, so a small managed heap is beside the "
+           "point. Keeping the buffer and reusing it helps, as its memory is then never given up; "
+           "collecting more often hurts, as idle blocks are given up sooner.";
   }
   if (calls("GC_") && stack.front().function.value_or("").find("mprotect") != std::string::npos) {
     return "The collector was not growing its heap. It was taking back write access to heap that "
-           "it had given up or protected, and something else had "
-           "taken the room since, so a small managed heap is beside the point. Keeping the buffer "
-           "and reusing it helps; collecting more often hurts.";
+           "it had given up or protected, and something else had taken the room since, so a "
+           "small managed heap is beside the point. Keeping the buffer and reusing it helps; "
+           "collecting more often hurts.";
   }
   return std::nullopt;
 }
 
 // Room for this request and a quarter more, in a round figure.
-uint64_t comfortable(const Diagnosis& diagnosis) {
+uint64_t suggestedLimit(const Diagnosis& diagnosis) {
   const uint64_t needed =
       std::min(diagnosis.gauge->used, UINT64_MAX / 8) + std::min(diagnosis.asked, UINT64_MAX / 8);
   const uint64_t step =
@@ -181,7 +180,7 @@ std::vector<std::string> explainSurprise(const Diagnosis& diagnosis, const Budge
 
 std::vector<std::string> suggestRemedies(const Diagnosis& diagnosis) {
   if (!diagnosis.gauge) return {};
-  const uint64_t enough = comfortable(diagnosis);
+  const uint64_t enough = suggestedLimit(diagnosis);
   const auto rlimit = [&](char flag, const char* name) -> std::vector<std::string> {
     const bool isBytes = !isCount(diagnosis.cause);
     return {fmt::format("ulimit -{} {}", flag, isBytes ? enough / kKiB : enough),

@@ -21,7 +21,7 @@ struct Failure {
   std::vector<LimitReport> limits;
   uint64_t largestGap = 0;
   std::shared_ptr<const Analysis> copy;
-  uint64_t turn = 0;          // of its latest occurrence, among all failures
+  uint64_t turn = 0;          // numbers its latest occurrence, counting all failures from 1
   std::optional<int> status;  // with which its process ended
 };
 

@@ -25,14 +25,14 @@ bool haveOneCaller(const std::vector<Address>& a, const std::vector<Address>& b)
 // malloc also asks for whole arenas, and falls back to mmap when brk fails.
 const KernelCall* bestExplanation(const std::vector<Refusal>& tries, uint64_t bytes,
                                   const FailureContext& context) {
-  const auto remoteness = [&](const Refusal& each) {
+  const auto rankOf = [&](const Refusal& each) {
     const Demand demand = demandOf(each.call, context.outline());
     const Cause cause = diagnose(demand, context.limits()).cause;
     return std::tuple(cause == Cause::Unknown || cause == Cause::BrkBlocked, demand.bytes <= bytes,
                       demand.bytes);
   };
   const auto best = std::min_element(tries.begin(), tries.end(), [&](const auto& a, const auto& b) {
-    return remoteness(a) < remoteness(b);
+    return rankOf(a) < rankOf(b);
   });
   return best == tries.end() ? nullptr : &best->call;
 }

@@ -91,12 +91,12 @@ class FailureWatcher final : public Watcher {
       return;
     if (processOf(id) != id) return;
     // Once the process is gone, its cgroup may be removed.
-    threads_[id].remains = {ProcFields::statusOf(id).number("VmHWM"), programName(id),
-                            oom_.takeKill(CgroupPath::of(id))};
+    threads_[id].killed = {ProcFields::statusOf(id).number("VmHWM"), programName(id),
+                           oom_.takeKill(CgroupPath::of(id))};
   }
 
   void onGone(pid_t id, int status) override {
-    reportOomKill(id, threads_[id].remains);
+    reportOomKill(id, threads_[id].killed);
     recorder_.forget(id);
     log_.onProcessEnded(id, shellStatus(status));
     threads_.erase(id);
@@ -111,7 +111,8 @@ class FailureWatcher final : public Watcher {
   }
 
  private:
-  struct Remains {
+  // What is read of a process that got SIGKILL, before it is gone.
+  struct KilledProcess {
     std::optional<uint64_t> peakResident;
     std::string program;
     std::optional<OomKill> kill;
@@ -119,7 +120,7 @@ class FailureWatcher final : public Watcher {
 
   struct ThreadState {
     std::optional<KernelCall::Kind> call;  // the system call that it is in
-    Remains remains;
+    KilledProcess killed;
   };
 
   void recordMono(pid_t process) {
@@ -131,7 +132,7 @@ class FailureWatcher final : public Watcher {
     if (agents_) agents_->injectIntoMono(process);
   }
 
-  // Half of malloc's calls do, and that cannot fail, so a stop is saved.
+  // Half of malloc's brk calls lower the break. That cannot fail, so they need no stop on return.
   bool lowersBreak(pid_t id) {
     const std::optional<Thread> thread = glanceAtStoppedThread(id);
     const uint64_t wanted =
@@ -141,14 +142,14 @@ class FailureWatcher final : public Watcher {
     return lowers;
   }
 
-  void reportOomKill(pid_t pid, const Remains& remains) {
-    if (!remains.kill) return;
+  void reportOomKill(pid_t pid, const KilledProcess& killed) {
+    if (!killed.kill) return;
     Limits machine;
     readMachineLimits("/proc", false, machine);
-    Failure found{.report = describeOomKill(*remains.kill, machine, remains.peakResident),
+    Failure found{.report = describeOomKill(*killed.kill, machine, killed.peakResident),
                   .diagnosis = {Cause::OomKill}};
     found.report.pid = found.report.thread = pid;
-    found.report.program = remains.program;
+    found.report.program = killed.program;
     found.limits = {*found.report.limit};
     log_.add({static_cast<uint64_t>(pid), "oom-kill", 0, 0, {}, {}}, std::move(found));
   }

@@ -68,8 +68,7 @@ WhyReport answerWhy(const Target& target, std::optional<uint64_t> size) {
       target.limits->groupHigh.refuses(*size)) {
     report.warn(
         fmt::format("Touching all of it would pass its cgroup's memory.high of {}, above which the "
-                    "kernel slows "
-                    "the process down. Raise MemoryHigh= to avoid that.",
+                    "kernel slows the process down. Raise MemoryHigh= to avoid that.",
                     formatBytes(target.limits->groupHigh.max)));
   }
   if (!target.limits) {

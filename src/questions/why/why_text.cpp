@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "base/saturating.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/text/crash_text.hpp"
@@ -205,7 +206,7 @@ void writeLimits(const WhyReport& report, Page& page) {
       continue;
     }
     table.rows.push_back({labelOf(limit), amount(limit, limit.used), amount(limit, *limit.max),
-                          amount(limit, *limit.max - std::min(*limit.max, limit.used)),
+                          amount(limit, minus(*limit.max, limit.used)),
                           fmt::format("{:.0f}%", 100 * limit.share()),
                           bar(limit.used, *limit.max, 20)});
   }

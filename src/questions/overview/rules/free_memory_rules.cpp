@@ -129,7 +129,7 @@ class FreeMemoryRules {
         settings_.defragment);
     if (isGlibc() ? blameArenas(finding) : blameSizeClass(finding)) return;
     if (pages_.pinned >= bytes / 10) return blamePinningBlocks(finding);
-    // Its call to give memory back is not one whose effect can be foreseen.
+    // memwalk cannot predict what this allocator would give back, so its setting is worth trying.
     if (!pages_.trimCall && settings_.allocator == allocator_)
       finding.remedies = {std::string(settings_.releaseSooner)};
   }
