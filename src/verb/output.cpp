@@ -210,6 +210,12 @@ void Output::write(const Report& report) const {
   for (const std::string& warning : type.warnings(report)) complain(warning);
 }
 
+void Output::writeLines(const Report& report) const {
+  write(report);
+  if (format_ != &kText) return;
+  for (const std::string& warning : report.type().warnings(report)) complain(warning);
+}
+
 void Output::writeNext(const Report& report) {
   presentation_.oneLine = true;
   const bool isFirst = !std::exchange(hasWritten_, true);

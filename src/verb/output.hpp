@@ -32,6 +32,8 @@ class Output {
 
   // Throws UsageError if it is a saved report of a kind that the format cannot show.
   void write(const Report& report) const;
+  // For a report whose text is bare lines for other tools. Its warnings go to standard error.
+  void writeLines(const Report& report) const;
   // One of a series. It replaces the last on a terminal, and else follows it: in JSON, as one line.
   void writeNext(const Report& report);
 

@@ -116,10 +116,14 @@ VerbContext::VerbContext(const Invocation& invocation, const std::string& destin
 }
 
 std::string VerbContext::targetArguments() const {
-  std::string plugins;
+  std::string options;
   for (const std::string& path : invocation_.values("--plugin"))
-    plugins += fmt::format("--plugin {} ", shellQuoted(path));
-  return plugins + wordsFor(spec_);
+    options += fmt::format("--plugin {} ", shellQuoted(path));
+  for (const char* option : {"--recording", "--type-hints", "--sysroot"}) {
+    if (invocation_.has(option))
+      options += fmt::format("{} {} ", option, shellQuoted(invocation_.text(option)));
+  }
+  return options + wordsFor(spec_);
 }
 
 bool VerbContext::loadSaved() {

@@ -72,6 +72,13 @@ def test_a_cut_log_gives_its_whole_records(scratch):
     assert not found["complete"] and "cut off" in found["warnings"][0]
 
 
+@pytest.mark.parametrize("form", ["text", "csv"])
+def test_bare_lines_have_their_warning_once_on_standard_error(scratch, form):
+    (scratch / "cut").write_bytes(SAMPLE.read_bytes()[:-5])
+    result = memwalk("jit", "resolve", scratch / "cut", "--format", form, input="1000 1500\n")
+    assert result.stderr.count("cut off") == 1 and "cut off" not in result.stdout
+
+
 def test_a_jitdump(dump):
     first, _, second, moved = jit("list", dump)["methods"]
     assert first["aliases"] == ["also first"] and first["inferred"]

@@ -115,6 +115,8 @@ def test_the_users_own_perf_record(scratch, options):
     check_names(in_jit_code(found), rounds, 1)
     assert ("counted together" in str(found["warnings"])) == ("task-clock" in options)
     if "task-clock" in options:
+        lines = memwalk("jit", "report", "log", "perf.data", "--samples", cwd=scratch)
+        assert "counted together" in lines.stderr
         check_injected(scratch, "perf.data", rounds, 1)
 
 

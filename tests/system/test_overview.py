@@ -47,6 +47,15 @@ def test_a_finding_leads_to_a_command_that_works(start, mode, finding):
     assert memwalk(*shlex.split(found["next"])[1:]).stdout
 
 
+def test_the_next_command_keeps_the_options_and_ends_with_the_program(scratch):
+    (scratch / "hints").touch()
+    given = ["--type-hints", str(scratch / "hints"), "--", str(build("bigheap.cpp")), "1000000"]
+    options = ["--show-contents", "-o", scratch / "report.json"]
+    memwalk(*options, *given, input="")
+    suggested = shlex.split(json.loads((scratch / "report.json").read_text())["held"]["next"])
+    assert suggested == ["memwalk", "heap", "--by", "retainer", *given]
+
+
 def test_it_agrees_with_map_and_leaks(start, scratch):
     process = start(build("bigheap.cpp"), 100_000)
     process.await_idle()

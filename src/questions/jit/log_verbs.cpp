@@ -68,11 +68,8 @@ int runJitResolve(const Invocation& invocation) {
     output.write(report);
     return 0;
   }
-  JitResolveReport report =
-      answerJitResolve(log, readSamples(jit::chooseProcess(log, pid), log.hasTimes()));
-  const std::vector<Warning> warnings = report.warnings;
-  output.write(std::move(report));
-  for (const Warning& warning : warnings) complain(warning.text);
+  output.writeLines(
+      answerJitResolve(log, readSamples(jit::chooseProcess(log, pid), log.hasTimes())));
   return 0;
 }
 

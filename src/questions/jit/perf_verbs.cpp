@@ -30,7 +30,13 @@ JitProfileReport profileOf(const Invocation& invocation) {
 int runJitReport(const Invocation& invocation) {
   const Output output(invocation, "--output");
   const std::optional<Report> saved = loadIfSavedReport(invocation);
-  output.write(saved ? *saved : Report(profileOf(invocation)));
+  const Report report = saved ? *saved : Report(profileOf(invocation));
+  const auto* profile = report.as<JitProfileReport>();
+  if (profile != nullptr && profile->samples) {
+    output.writeLines(report);
+  } else {
+    output.write(report);
+  }
   return 0;
 }
 

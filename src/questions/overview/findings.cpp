@@ -31,8 +31,8 @@ constexpr std::array kSuggestionRules = {rules::inUse, rules::littleLost, rules:
 // `command` has {} in place of the target.
 std::string completeCommand(std::string command, const std::string& target) {
   // A command has to come last, or it would get the options that are meant for memwalk.
-  const bool isCommand = target.starts_with("-- ") || (target.starts_with("--plugin ") &&
-                                                       target.find(" -- ") != std::string::npos);
+  const bool isCommand =
+      target.starts_with("--") && (" " + target).find(" -- ") != std::string::npos;
   command.replace(command.find(" {}"), 3, isCommand ? "" : " " + target);
   return "memwalk " + command + (isCommand ? " " + target : "");
 }
