@@ -64,17 +64,7 @@ Sink::Sink(std::string_view allocator, bool mayNest, const Target& target, HeapF
       bookkeepingLeft_(kMostBookkeeping),
       indexedBytesLeft_(2 * image_.written().bytes() + kMostUntouchedBytes) {
   for (const Zone& earlier : facts.zones) {
-    if (earlier.allocator == allocator) nameCounts_[earlier.name] = 1;
-  }
-}
-
-// Reports tell zones apart by name.
-std::string Sink::uniqueZoneName(const std::string& wanted) {
-  uint64_t& count = nameCounts_[wanted];
-  if (++count == 1) return wanted;
-  for (;; ++count) {
-    std::string name = fmt::format("{} #{}", wanted, count);
-    if (nameCounts_.try_emplace(name, 1).second) return name;
+    if (earlier.allocator == allocator) zoneNames_.take(earlier.name);
   }
 }
 
@@ -82,7 +72,7 @@ bool Sink::addZone(const char* name) {
   if (facts_.zones.size() - firstZone_ == kMostZones) return refuse(0, "there are too many zones");
   facts_.zones.push_back(
       {.allocator = std::string(allocator_),
-       .name = uniqueZoneName(std::string(bounded(name).empty() ? "heap" : bounded(name))),
+       .name = zoneNames_.take(std::string(bounded(name).empty() ? "heap" : bounded(name))),
        .mayNest = mayNest_});
   return true;
 }

@@ -5,6 +5,7 @@
 #include <exception>
 #include <map>
 
+#include "allocators/zone_names.hpp"
 #include "heap/slab_heap.hpp"
 
 namespace memwalk::plugin {
@@ -42,7 +43,6 @@ class Sink : public memwalk_sink {
   bool addBookkeeping(uint64_t address, uint64_t size);
   bool refuse(uint64_t address, const char* problem);
 
-  std::string uniqueZoneName(const std::string& wanted);
   bool hasZone() const { return facts_.zones.size() > firstZone_; }
   bool isMapped(uint64_t address, uint64_t size) const;
   DeclaredRegion* declaredAt(Address address);
@@ -56,7 +56,7 @@ class Sink : public memwalk_sink {
   RangeSet mapped_;
   uint64_t bookkeepingLeft_;
   uint64_t indexedBytesLeft_;
-  std::map<std::string, uint64_t> nameCounts_;  // how many zones have asked for each name
+  ZoneNames zoneNames_;
   std::map<Address, DeclaredRegion> declared_;  // by their ends
   DeclaredRegion* recent_ = nullptr;
   std::vector<Slab> slabs_;

@@ -8,6 +8,7 @@
 #include "allocators/pool/damage.hpp"
 #include "allocators/pool/extents.hpp"
 #include "allocators/pool/records.hpp"
+#include "allocators/zone_names.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "heap/loose_blocks.hpp"
@@ -113,12 +114,6 @@ class PoolWalk {
     pools_[kind].push_back(std::move(contents));
   }
 
-  std::string uniqueName(std::string name) {
-    if (name.empty()) name = "unnamed";
-    const uint64_t count = ++nameCounts_[name];
-    return count == 1 ? name : fmt::format("{} #{}", name, count);
-  }
-
   void addZone(const Kind& kind, Contents contents) {
     const auto& [name, collected, redZone, encoding, source] = kind;
     const auto number = static_cast<uint32_t>(facts_.zones.size());
@@ -129,7 +124,7 @@ class PoolWalk {
     }
     const RangeSet declared = RangeSet(std::move(contents.ranges)) & mapped_;
     facts_.zones.push_back({.allocator = "pool",
-                            .name = uniqueName(name),
+                            .name = zoneNames_.take(name.empty() ? "unnamed" : name),
                             .memory = declared | RangeSet(contents.chunks),
                             .managed = collected,
                             .mayNest = true});
@@ -164,7 +159,7 @@ class PoolWalk {
   RangeSet mapped_;
   std::vector<Range> metadata_;
   std::map<Kind, std::vector<Contents>> pools_;
-  std::map<std::string, uint64_t> nameCounts_;
+  ZoneNames zoneNames_;
 };
 
 class Pools final : public Allocator {
