@@ -120,6 +120,19 @@ def test_another_allocator_is_named(start):
     assert "own_malloc" in memwalk("leaks", "--error-exitcode", 3, process.pid, status=125).stdout
 
 
+def test_a_child_of_pid_2_in_a_container_is_no_kernel_thread(root):
+    # The first thread of a process shows no memory once it has exited.
+    script = """
+        sleep 600 | "$0" leaderless >/dev/null &
+        until grep -q zombie /proc/$!/status; do sleep 0.01; done
+        grep -qx 'PPid:.2' /proc/$!/status && "$1" map $!
+    """
+    enter = [tool("unshare"), "--pid", "--fork", "--mount-proc", "--kill-child"]
+    command = [*enter, "timeout", "120", "sh", "-c", script, build("bystander.c"), MEMWALK]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0 and "glibc" in result.stdout, result.stderr
+
+
 def test_a_process_that_never_called_malloc(start):
     heap = report("heap", start(build("minimal.c"), "idle").pid)
     assert (heap["complete"], heap["used"]) == (True, {"blocks": 0, "bytes": 0})

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import os
 import re
 import subprocess
@@ -145,6 +146,18 @@ def test_a_sample_estimates_each_stack_within_its_error(scratch, bits):
         assert abs(sizes[name] - size * HELD) <= 3 * errors[name] < 0.4 * size * HELD
     assert (sizes["steady"], errors["steady"], sizes["temporary"]) == (MIB, 0, 0)
     assert heap["totals"]["calls"] == pytest.approx(4 * HELD, rel=0.15)
+
+
+def test_a_service_sums_the_errors_and_the_temporary_blocks(start):
+    def each_and_sum(field, *options):
+        pids = [start(MEMWALK, "run", *options, "--", profiled(), "hold").pid for _ in range(2)]
+        heaps = (report("heap", *target, "--by", "stack") for target in (pids[:1], pids[1:], pids))
+        return [by_function(heap, lambda group: group[field]) for heap in heaps]
+
+    first, second, both = (errors["mostly"] for errors in each_and_sum("error", "--sample", "8K"))
+    assert both == pytest.approx(math.hypot(first, second), abs=1)
+    first, second, both = (counts["temporary"] for counts in each_and_sum("temporary"))
+    assert both == first + second > 0
 
 
 def test_sampled_stacks_add_up_to_the_exact_heap(sampled):

@@ -11,7 +11,7 @@ import subprocess
 import uuid
 
 import pytest
-from harness import ANY_PAUSE, MEMWALK, MIB, memwalk, refusal, status_field, tool, wait_until
+from harness import ANY_PAUSE, MEMWALK, MIB, build, memwalk, refusal, status_field, tool, wait_until
 from services import await_asleep, build_workers, check_sums, look, near, rollup, size_check
 
 
@@ -239,6 +239,15 @@ def test_leaks_are_summed_and_keep_their_exit_codes(serve, scratch):
     (scratch / "rules").write_text(memwalk(*gate, "--gen-suppressions", status=7).stdout)
     (rule,) = look("leaks", server.tree, "--suppressions", scratch / "rules")["suppressions"]
     assert rule["blocks"] == 12
+
+
+@pytest.mark.parametrize("counts", [(9, 3), (3, 9)])
+def test_a_process_counts_once_in_a_leak(start, counts):
+    program = build("two_calls.c", "-g", "-O0", strip=False)
+    pids = [start(MEMWALK, "run", "--", program, count).pid for count in counts]
+    await_asleep(pids)
+    groups = look("leaks", *pids)["groups"]
+    assert {group["processes"] for group in groups if group["kind"] == "definite"} == {2}
 
 
 def test_diff_of_a_service_with_its_saved_self(serve, scratch):

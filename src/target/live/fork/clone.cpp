@@ -53,6 +53,7 @@ std::unique_ptr<Clone> Clone::make(StoppedProcess& process, const Target& target
                                ? "it has reached its limit on processes (ulimit -u, pids.max)"
                                : "the kernel would not clone it: " + errnoText(error));
   }
+  MEMWALK_CHECK(result->child > 0);  // or kill() would signal a whole process group
   dropDescriptors(result->child, gadgets, injection->exitStack());
   return std::unique_ptr<Clone>(new Clone(target.pid, injection->thread(), gadgets, result->child,
                                           static_cast<pid_t>(result->value)));
