@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
 add_library(fuzzers OBJECT ${sources})
-target_link_libraries(fuzzers PUBLIC memwalk_questions)
+target_link_libraries(fuzzers PUBLIC memwalk_cli)
 
 if(MEMWALK_FUZZ)
   # Tracing the fuzzers themselves, or the hottest loop, would only slow the search.

@@ -200,6 +200,9 @@ def proc(_):
     yield "machine", joined(machine | {"sys/vm/overcommit_memory": "2", "vmstat": "oom_kill 1"})
     yield "process", joined(read("self/smaps", "self/status", "self/limits"))
     yield "maps", joined({"smaps": read("self/maps")["maps"]})
+    tcp = "0: 0100007F:1F90 0100007F:D2A4 01 00000000:0001FC00 00:00000000 00000000 1000 0 51234"
+    unix = struct.pack("<IH10x4xI8x2HI2H2I", 52, 20, 7, 8, 2, 9, 12, 4, 100, 50).decode()
+    yield "sockets", joined({"net/tcp": tcp, "sock_diag": unix})
     group = {"memory.stat": "anon 4096\nrss 4096\nactive_file 9", "pids.max": "9", "vmstat": ""}
     yield "cgroup1", joined(
         group
@@ -246,6 +249,7 @@ def suppressions(scratch):
     frames = "match-leak-kinds: definite,possible\nfun:_Zna*\n...\nobj:*vgpreload*\nsrc:a.c:4"
     yield "valgrind", f"{{\nname\nMemcheck,Helgrind:Leak\n{frames}\n}}\n".encode()
     yield "lsan-options", b"suppressions='a b.supp':exitcode=23,detect_leaks=1 verbosity=\"1\""
+    yield "flags", b"-q\n--show-leak-kinds=definite,possible\n--error-exitcode=1\n--xml=yes\n--\nls"
     yield "hints", (TARGETS / "redis.hints").read_bytes()
     yield "rust", b"a:_RNvMs_NtCs4fqI2P2rA04_5alloc3vecINtB4_3VechE4push\nb:std::map<a::B<int>, c>"
     memwalk("leaks", "-o", scratch / "made.supp", "--", build("origins.c", strip=False))

@@ -9,6 +9,7 @@
 #include "questions/map/map_question.hpp"
 #include "questions/overview/overview_question.hpp"
 #include "questions/why/why_question.hpp"
+#include "target/live/accounts/socket_tables.hpp"
 #include "target/live/oom_counters.hpp"
 #include "target/live/proc_fs.hpp"
 #include "target/live/read_limits.hpp"
@@ -70,6 +71,11 @@ void fuzzProc(Bytes input) {
   if (found) MEMWALK_CHECK(found->selfAndAncestors().back().group.empty());
   const CgroupPath group{directory.path(), "", !found || found->unified};
   findOomKill({}, OomCounters::read(group, directory.path()));
+
+  SocketTables::Table sockets = SocketTables::parseInternetList(texts["net/tcp"], "tcp");
+  SocketTables::addUnixMessages(asBytes(texts["sock_diag"]), sockets);
+  for (const auto& [inode, row] : sockets)
+    MEMWALK_CHECK(row.queue.inode == inode && row.queue.bytes() != 0);
 
   const ProcFields status{std::string(texts["status"])};
   Limits limits{.addressSpace = {rlimitOf(texts["limits"], "Max address space")[0],

@@ -1,9 +1,10 @@
-// Suppression files, type hints and LSAN_OPTIONS. Their lines also serve as the names to match, and
-// as an option's value.
+// Suppression files, type hints and LSAN_OPTIONS. Their lines also serve as the names to match, as
+// an option's value, and as Valgrind's flags.
 #include "answers.hpp"
 #include "base/frame_text.hpp"
 #include "base/lines.hpp"
 #include "base/units.hpp"
+#include "cli/valgrind_flags.hpp"
 #include "debuginfo/demangle.hpp"
 #include "debuginfo/dwarf/type_names.hpp"
 #include "fuzzers.hpp"
@@ -32,6 +33,13 @@ std::vector<Frame> stackNamedAfter(std::string_view text) {
   return stack;
 }
 
+void translateAsFlags(std::string_view text) {
+  std::vector<std::string> words;
+  forEachLine(text, [&](uint64_t /*number*/, std::string_view line) { words.emplace_back(line); });
+  words.emplace_back("./program");
+  MEMWALK_CHECK(cli::withoutValgrindFlags("valgrind", words).back() == words.back());
+}
+
 }  // namespace
 
 void fuzzSuppressions(Bytes input) {
@@ -41,6 +49,7 @@ void fuzzSuppressions(Bytes input) {
   const std::array suspects = {
       Suspect{LeakKind::Definite, 72, 70, &text, &node, "", stack},
       Suspect{LeakKind::Possible, 4096, std::nullopt, &node, nullptr, "/lib/libnode.so"}};
+  unlessRefused([&] { translateAsFlags(asText(input)); });
   unlessRefused([&] { LsanOptions::parse(asText(input), "options"); });
   unlessRefused([&] { parseTypeHints(asText(input), "hints"); });
   unlessRefused([&] {

@@ -35,30 +35,6 @@ std::string_view protocolOf(pid_t task, int descriptor) {
   return found == kLists.end() ? "" : found->second;
 }
 
-// "0: 0100007F:1F90 0100007F:D2A4 01 00000000:0001FC00 00:00000000 00000000 1000 0 51234 ..."
-SocketTables::Table readInternetSockets(pid_t task, std::string_view protocol) {
-  enum Column { Local = 1, State = 3, Queues = 4, Inode = 9 };
-  const std::string text = readFile(procPath(task, fmt::format("net/{}", protocol))).value_or("");
-  SocketTables::Table table;
-  for (std::string_view rest = text; !rest.empty();) {
-    std::string_view line = takeUntil(rest, '\n');
-    std::array<std::string_view, Inode + 1> columns;
-    for (std::string_view& column : columns) column = takeUntil(line = trimmed(line), ' ');
-    takeUntil(columns[Local], ':');
-    const uint64_t unsent = parseNumber(takeUntil(columns[Queues], ':'), 16).value_or(0);
-    const Queue queue{
-        .kind = protocol.starts_with("tcp") ? Queue::Kind::Tcp : Queue::Kind::Udp,
-        .inode = parseNumber(columns[Inode]).value_or(0),
-        .unread = parseNumber(columns[Queues], 16).value_or(0),
-        .unsent = unsent,
-        .localPort = static_cast<uint16_t>(parseNumber(columns[Local], 16).value_or(0))};
-    // A listening socket's figures count connections.
-    if (queue.bytes() != 0 && parseNumber(columns[State], 16) != uint64_t{TCP_LISTEN})
-      table[queue.inode] = {queue};
-  }
-  return table;
-}
-
 // Only a privileged user can ask about another network namespace.
 File openSocketDiagnostics(pid_t task) {
   const auto open = [] {
@@ -105,17 +81,54 @@ SocketTables::Table readUnixSockets(pid_t task) {
   if (send(link.descriptor(), &request, sizeof request, 0) < 0) return table;
   std::vector<std::byte> buffer(32 * kKiB);
   for (ssize_t size = 0; (size = recv(link.descriptor(), buffer.data(), buffer.size(), 0)) > 0;) {
-    for (Bytes rest = slice(buffer, 0, size); !rest.empty();) {
-      const uint64_t length = field(rest, offsetof(nlmsghdr, nlmsg_len), 4);
-      if (field(rest, offsetof(nlmsghdr, nlmsg_type), 2) != SOCK_DIAG_BY_FAMILY) return table;
-      addUnixSocket(slice(rest, sizeof(nlmsghdr), length - sizeof(nlmsghdr)), table);
-      rest = slice(rest, roundUp(length, NLMSG_ALIGNTO));
-    }
+    if (!SocketTables::addUnixMessages(slice(buffer, 0, size), table)) break;
   }
   return table;
 }
 
+SocketTables::Table readSockets(pid_t task, std::string_view protocol) {
+  if (protocol == "unix") return readUnixSockets(task);
+  return SocketTables::parseInternetList(
+      readFile(procPath(task, fmt::format("net/{}", protocol))).value_or(""), protocol);
+}
+
 }  // namespace
+
+// "0: 0100007F:1F90 0100007F:D2A4 01 00000000:0001FC00 00:00000000 00000000 1000 0 51234 ..."
+SocketTables::Table SocketTables::parseInternetList(std::string_view text,
+                                                    std::string_view protocol) {
+  enum Column { Local = 1, State = 3, Queues = 4, Inode = 9 };
+  Table table;
+  for (std::string_view rest = text; !rest.empty();) {
+    std::string_view line = takeUntil(rest, '\n');
+    std::array<std::string_view, Inode + 1> columns;
+    for (std::string_view& column : columns) column = takeUntil(line = trimmed(line), ' ');
+    takeUntil(columns[Local], ':');
+    const uint64_t unsent = parseNumber(takeUntil(columns[Queues], ':'), 16).value_or(0);
+    const Queue queue{
+        .kind = protocol.starts_with("tcp") ? Queue::Kind::Tcp : Queue::Kind::Udp,
+        .inode = parseNumber(columns[Inode]).value_or(0),
+        .unread = parseNumber(columns[Queues], 16).value_or(0),
+        .unsent = unsent,
+        .localPort = static_cast<uint16_t>(parseNumber(columns[Local], 16).value_or(0))};
+    // A listening socket's figures count connections.
+    if (queue.bytes() != 0 && parseNumber(columns[State], 16) != uint64_t{TCP_LISTEN})
+      table[queue.inode] = {queue};
+  }
+  return table;
+}
+
+bool SocketTables::addUnixMessages(Bytes messages, Table& table) {
+  while (!messages.empty()) {
+    const uint64_t length = field(messages, offsetof(nlmsghdr, nlmsg_len), 4);
+    if (length < sizeof(nlmsghdr) ||
+        field(messages, offsetof(nlmsghdr, nlmsg_type), 2) != SOCK_DIAG_BY_FAMILY)
+      return false;
+    addUnixSocket(slice(messages, sizeof(nlmsghdr), length - sizeof(nlmsghdr)), table);
+    messages = slice(messages, roundUp(length, NLMSG_ALIGNTO));
+  }
+  return true;
+}
 
 std::vector<Queue> SocketTables::queuesOf(pid_t task, std::span<const OpenSocket> sockets) {
   const std::string space = readLink(procPath(task, "ns/net")).value_or("");
@@ -126,9 +139,7 @@ std::vector<Queue> SocketTables::queuesOf(pid_t task, std::span<const OpenSocket
     const std::string_view protocol = protocolOf(task, socket.descriptor);
     if (protocol.empty()) continue;
     const auto [table, isNew] = tables_.try_emplace({space, protocol});
-    if (isNew)
-      table->second =
-          protocol == "unix" ? readUnixSockets(task) : readInternetSockets(task, protocol);
+    if (isNew) table->second = readSockets(task, protocol);
     const auto found = table->second.find(socket.inode);
     if (found == table->second.end()) continue;
     auto [queue, peer] = found->second;

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 
+#include "base/bytes.hpp"
 #include "target/kernel_memory.hpp"
 
 namespace memwalk {
@@ -23,6 +24,11 @@ class SocketTables {
     uint64_t peer = 0;  // the inode at the other end of a Unix socket
   };
   using Table = std::map<uint64_t, Row>;  // by inode, less the empty sockets
+
+  // Of a file such as /proc/net/tcp6, whose name is `protocol`.
+  static Table parseInternetList(std::string_view text, std::string_view protocol);
+  // Adds a part of sock_diag's answer. Returns false at the answer's end.
+  static bool addUnixMessages(Bytes messages, Table& table);
 
   // Of the TCP, UDP and Unix sockets among `sockets`, which are all of `task`'s.
   std::vector<KernelMemory::Queue> queuesOf(pid_t task, std::span<const OpenSocket> sockets);
