@@ -7,7 +7,7 @@ void _exit(int status);  // NOLINT
 static int (*isTurnedOff)(void);
 
 static void* findHook(unsigned long auxiliaryType, const char* name) {
-  const uintptr_t inProgram = getauxval(auxiliaryType);
+  const uintptr_t inProgram = auxiliaryValue(auxiliaryType);
   return inProgram != 0 ? pointerTo(firstModule()->bias + inProgram) : findExport(name);
 }
 
@@ -16,10 +16,8 @@ static const char* textFromHook(unsigned long auxiliaryType, const char* name) {
   return hook != NULL ? hook() : NULL;
 }
 
-int* __errno_location(void);  // NOLINT
-
 __attribute__((constructor)) static void readDefaults(void) {
-  const int error = *__errno_location();  // getauxval sets it
+  const int error = *__errno_location();  // the program's hooks may set it
   isTurnedOff = findHook(MEMWALK_AT_IS_TURNED_OFF, "__lsan_is_turned_off");
   publishText(&annotations.defaultOptions,
               textFromHook(MEMWALK_AT_DEFAULT_OPTIONS, "__lsan_default_options"));

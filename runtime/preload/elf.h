@@ -73,6 +73,14 @@ int dl_iterate_phdr(int (*visit)(const Image*, size_t, void*), void* context);
 unsigned long getauxval(unsigned long type);
 // NOLINTEND(readability-identifier-naming)
 
+// An entry of the auxiliary vector, or 0. Unlike getauxval, it leaves errno alone if there is none.
+static inline uintptr_t auxiliaryValue(unsigned long type) {
+  const int error = *__errno_location();
+  const uintptr_t value = getauxval(type);
+  *__errno_location() = error;
+  return value;
+}
+
 static inline const ElfSegment* findSegment(const Image* image, uint32_t type) {
   for (size_t i = 0; i < image->segmentCount; ++i) {
     if (image->segments[i].type == type) return &image->segments[i];

@@ -18,7 +18,6 @@ static struct {
 } followState;
 
 void prepareToFollowExec(const Settings* settings) {
-  enum { kFromEnd = 2 };
   followState.pid = ownPid();
   followState.options[0] = settings->wipes;
   followState.options[1] = settings->wantsPython;
@@ -127,7 +126,6 @@ static int execWithPreload(const Exec* exec, StringList variables, const long* f
 }
 
 static enum Library libraryFor(const Exec* exec) {
-  enum { kFromCurrentFolder = -100 };
   if (exec->way != kByDescriptor && exec->name == NULL) return kNoLibrary;
   if (exec->way == kBySearch) return libraryForCommand(exec->name);
   const char* const name = exec->way == kByDescriptor ? "" : exec->name;

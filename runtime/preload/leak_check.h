@@ -4,4 +4,4 @@
 #include "preload/elf.h"
 
 // Whether this program runs under `memwalk leaks`, with or without recording.
-static inline bool isUnderLeakCheck(void) { return getauxval(MEMWALK_AT_TEARDOWN) != 0; }
+static inline bool isUnderLeakCheck(void) { return auxiliaryValue(MEMWALK_AT_TEARDOWN) != 0; }

@@ -6,8 +6,6 @@
 #include "preload/recorder.h"
 #include "preload/startup.h"
 
-int* __errno_location(void);  // NOLINT(readability-identifier-naming)
-
 static bool hasFailed(const void* result) { return (intptr_t)result == -1; }
 
 static BlockRecord forget(const void* start, size_t bytes) {

@@ -31,17 +31,19 @@ enum SystemCall { MEMWALK_SYSTEM_CALLS(AS_ENUMERATOR) };
 
 enum { kWord = sizeof(void*), kPage = 4096, kCacheLine = 64, kKiB = 1 << 10, kMiB = 1 << 20 };
 enum { kNoSuchProcess = 3, kInterrupted = 4, kOutOfMemory = 12, kBadAddress = 14 };
-enum { kTryAgain = 11, kInvalid = 22, kFileTooBig = 27, kNotSupported = 95, kTimedOut = 110 };
-enum { kStaleFile = 116, kLastError = 4095 };
+enum { kTryAgain = 11, kInvalid = 22, kFileTooBig = 27, kNoSpace = 28, kNotSupported = 95 };
+enum { kTimedOut = 110, kStaleFile = 116, kLastError = 4095 };
 // Our own error code: the program's seccomp filter forbids the call.
 enum { kForbidden = kLastError };
 enum { kReadable = 1, kWritable = 2, kExecutable = 4 };
 enum { kMapShared = 1, kMapPrivate = 2, kMapFixed = 0x10, kMapAnonymous = 0x20 };
 enum { kReadWrite = 2, kTruncate = 01000, kNonBlocking = 04000, kCloseOnExec = 02000000 };
+enum { kFromCurrentFolder = -100, kFromEnd = 2 };
 enum { kDontNeed = 4, kNoHugePages = 15, kWipeOnFork = 18 };
 enum { kFileSizeLimit = 1, kStackLimit = 3 };
 
 extern char** environ;
+int* __errno_location(void);  // NOLINT
 
 // Only for seccomp_filters.c, which checks each call against the program's filters first.
 static inline long enterKernel(long number, long a, long b, long c, long d, long e, long f) {
@@ -82,7 +84,7 @@ static inline bool isError(long result) {
 }
 static inline long ownPid(void) { return SYSTEM_CALL(kGetpid, 0, 0, 0); }
 static inline long openFile(const char* path, int flags) {
-  enum { kFromCurrentFolder = -100, kLargeFile = BY_WORD_SIZE(0, 0100000) };
+  enum { kLargeFile = BY_WORD_SIZE(0, 0100000) };
   return SYSTEM_CALL(kOpenat, kFromCurrentFolder, path,
                      flags | kCloseOnExec | kNonBlocking | kLargeFile);
 }
