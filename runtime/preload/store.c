@@ -86,12 +86,13 @@ bool isPathStillOurs(void) {
   return isOurs;
 }
 
-static long appendZeros(long file, size_t bytes) {
-  enum { kFromEnd = 2 };
+static long appendZeros(long file, uint64_t wantedSize) {
   static char zeros[kPage];
   long result = SYSTEM_CALL(kSeek, file, 0, kFromEnd);
-  for (size_t done = 0; done < bytes && !isError(result); done += result)
-    result = SYSTEM_CALL(kWrite, file, zeros, least(kPage, bytes - done));
+  for (uint64_t size = (uintptr_t)result; !isError(result) && size < wantedSize; size += result) {
+    result = SYSTEM_CALL(kWrite, file, zeros, least(kPage, wantedSize - size));
+    if (result == 0) return -kNoSpace;
+  }
   return isError(result) ? result : 0;
 }
 
@@ -100,12 +101,15 @@ static long appendZeros(long file, size_t bytes) {
 static long lengthen(long file, uint64_t offset, size_t bytes) {
   if (!isAlwaysAllowed(kPrlimit)) return -kForbidden;
   if (offset + bytes > softLimit(kFileSizeLimit, 0)) return -kFileTooBig;
+  // On tmpfs a signal can undo the whole call, so under a profiler's timer it might never finish.
+  enum { kMostTries = 8 };
   long result = -kInterrupted;
-  while (result == -kInterrupted) {
+  for (int i = 0; i < kMostTries && result == -kInterrupted; ++i) {
     result = BY_WORD_SIZE(systemCall6(kFallocate, file, 0, offset, bytes, 0, 0),
                           systemCall6(kFallocate, file, 0, offset, offset >> 32, bytes, 0));
   }
-  return result == -kNotSupported ? appendZeros(file, bytes) : result;
+  return result == -kNotSupported || result == -kInterrupted ? appendZeros(file, offset + bytes)
+                                                             : result;
 }
 
 // The file is opened each time, because the program would see a descriptor that we kept, and might
