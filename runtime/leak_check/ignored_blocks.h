@@ -1,5 +1,5 @@
-// The recorder tells of each block here, so that the marks of __lsan_ignore_object and
-// __lsan_disable come and go with their blocks.
+// The recorder reports each allocation and free here, so that a block allocated under
+// __lsan_disable is marked as ignored, and a freed block loses its mark.
 #pragma once
 
 #include "preload/system.h"

@@ -54,7 +54,7 @@ static bool bearsOnLeaks(const Image* image, Range code) {
 
 // Another library's constructor may have started a thread, which could be inside a request.
 static bool hasOtherThreads(void) {
-  const char* const isAlone = addressOf(findDefinition(firstModule(), "__libc_single_threaded"));
+  const char* const isAlone = findExport("__libc_single_threaded");
   return isAlone != NULL && *isAlone == 0;
 }
 

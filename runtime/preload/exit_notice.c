@@ -15,7 +15,7 @@ static const char* isSingleThreaded;  // since glibc 2.32
 void prepareExitNotice(void) {
   isNoticeWanted = isUnderLeakCheck();
   if (!isNoticeWanted) return;
-  isSingleThreaded = addressOf(findDefinition(firstModule(), "__libc_single_threaded"));
+  isSingleThreaded = findExport("__libc_single_threaded");
   __cxa_at_quick_exit(sendExitNotice, NULL);
 }
 

@@ -36,7 +36,7 @@ static struct {
   uintptr_t codeType;
 } python;
 
-// Py_Version came with 3.11. Each release before it has a symbol that the last one lacks.
+// Py_Version came with 3.11. Each release before it has a symbol that the previous one lacks.
 static unsigned findMinorRelease(void) {
   const uint8_t* const version = findExport("Py_Version");
   if (version != NULL) return version[3] == 3 ? version[2] : 0;
@@ -130,7 +130,7 @@ static INLINE bool isLiveCode(uintptr_t code) {
          wordAt(code + python.at.extra + kTypeAt) == python.codeType;
 }
 
-// Code that was freed may have a successor at its address, so its names count too.
+// A new code object may reuse the address of a freed one, so its names are hashed too.
 INLINE uint64_t identifyPythonFrame(uintptr_t frame) {
   const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
   if (isEntryMark(frame)) return 0;

@@ -5,7 +5,7 @@
 #include "preload/stacks.h"
 #include "preload/store.h"
 
-// What a hash in the table of numbers is of.
+// Mixed into each hash, so that different kinds of item can share the table of numbers.
 enum Kind { kFrames = 1, kFrame, kLine, kNode, kStack };
 
 static INLINE uint64_t mixWide(uint64_t hash, uint64_t value) { return mixHash(hash ^ value, 0); }

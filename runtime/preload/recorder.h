@@ -20,7 +20,8 @@ void openTables(const char* path, uint32_t flags);
 // A null `block` records a failed allocation.
 void noteBlock(void* block, size_t bytes, int call, const Caller* caller);
 
-// Whether noteFree would have nothing to do. The loader's calls tell of threads and modules too.
+// Whether noteFree would have nothing to do. A free by the loader always matters, because it may
+// mean that a thread has ended or a module was unloaded.
 static INLINE bool canFreeUnnoted(const void* block, const void* returnAddress) {
   return isSurelyUnrecorded(block) && !holds(recorder.loader, (uintptr_t)returnAddress);
 }

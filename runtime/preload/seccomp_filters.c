@@ -11,7 +11,7 @@ enum { kMostFilters = 64, kMostInstructions = 8192 };
 static Filter filters[kMostFilters];
 static Instruction copies[kMostInstructions];
 static size_t filterCount, copiedCount;
-// filters that did not fit; while there are any, every call is forbidden
+// The filters that did not fit. While there are any, every call is forbidden.
 static size_t uncopiedCount;
 
 static int callsUnderWay;

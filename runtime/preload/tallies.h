@@ -24,7 +24,7 @@ bool startThreadTallies(ThreadTallies* tallies);
 void forgetTallies(void);
 
 enum Change { kAllocated, kFreed, kPutBack, kMapped };
-// `sampleBytes` is 0 unless the block stands for others too.
+// `sampleBytes` is 0 unless the recording is sampled.
 void tally(ThreadTallies* tallies, uint32_t stack, size_t bytes, enum Change change,
            uint32_t sampleBytes);
 
