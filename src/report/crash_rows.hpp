@@ -167,7 +167,7 @@ struct DeathReport {
   }
 };
 
-// The bug that would explain some damage. The last two stand where none can be named.
+// The bug that would explain some damage. The last two are for when the bug is not known.
 enum class DamageKind {
   Overflow,
   DoubleFree,

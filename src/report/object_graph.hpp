@@ -20,7 +20,7 @@ class ObjectGraph {
   struct Pointer {
     uint64_t from;
     uint64_t to;
-    bool holds;                    // or there is a surer way to that block
+    bool holds;                    // false if a more certain path leads to that block
     std::optional<uint32_t> name;  // of its field, in names()
   };
 

@@ -16,7 +16,7 @@ namespace memwalk {
 
 struct Group : Tally {
   std::string key;
-  bool guessed = false;             // the type goes by its shape
+  bool guessed = false;             // the type is guessed from the blocks' shape
   std::optional<std::string> type;  // of a holder, whose key is its path
   std::optional<Address> example;
   std::optional<std::string> contents;  // of the example, if they were asked for

@@ -18,9 +18,7 @@ std::string csvText(std::string_view text) {
   if (const std::string_view rest = trimmed(cell); !rest.empty() && rest.find_first_of("=+-@") == 0)
     cell.insert(0, "'");
   if (cell.find_first_of(",;\"") == std::string::npos) return cell;
-  for (size_t at = 0; (at = cell.find('"', at)) != std::string::npos; at += 2)
-    cell.insert(at, "\"");
-  return '"' + cell + '"';
+  return '"' + replacedAll(cell, {{"\"", "\"\""}}) + '"';
 }
 
 bool isFrame(const Document& value) { return value.contains("function") && value.contains("line"); }

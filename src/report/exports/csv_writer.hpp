@@ -7,7 +7,8 @@
 
 namespace memwalk {
 
-// `encodeRow` makes a JSON object. The names of those are the columns. No rows write nothing.
+// `encodeRow` makes a JSON object. The names of its members are the columns. If there are no rows,
+// nothing is written.
 void writeCsvTable(size_t count, const std::function<void(size_t row, json::Sink)>& encodeRow,
                    std::ostream& out);
 

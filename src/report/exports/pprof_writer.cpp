@@ -45,7 +45,7 @@ class PprofProfile {
  public:
   explicit PprofProfile(const ReportHeader& header) {
     text("");
-    // It says that all is named already, so that pprof seeks no binary.
+    // The mapping says that every frame is symbolized, so that pprof does not look for a binary.
     protozero::pbf_writer mapping = begin();
     mapping.add_uint64(proto::kMappingId, 1);
     mapping.add_int64(proto::kMappedFile, text(header.target.program));
@@ -83,7 +83,7 @@ class PprofProfile {
   const std::string& bytes() const { return bytes_; }
 
  private:
-  // A message is built apart, as the strings that it names go into the profile meanwhile.
+  // A message has its own buffer, because its strings are added to the profile while it is built.
   protozero::pbf_writer begin() { return protozero::pbf_writer(message_); }
   void end(proto::Profile as) { profile_.add_message(as, std::exchange(message_, {})); }
 

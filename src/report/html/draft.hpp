@@ -19,8 +19,8 @@ class Draft {
 
   void add(Part part) { page.parts.push_back(std::move(part)); }
   void add(Draft more);
-  // These three add at the end if no section has that title. A sentence that led up to the old
-  // section leads up to the new.
+  // These three add at the end if no section has that title. `replace` keeps the old section's
+  // explanation.
   void replace(std::string_view title, Part part);
   void addBefore(std::string_view title, Part part);
   void addAtTopOf(std::string_view title, Part picture);

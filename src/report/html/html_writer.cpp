@@ -10,21 +10,21 @@
 namespace memwalk {
 
 // clang-format off
-#define MEMWALK_CARRY(file) ".incbin \"" MEMWALK_PAGE_SOURCES "/" file "\"\n"
+#define MEMWALK_EMBED(file) ".incbin \"" MEMWALK_PAGE_SOURCES "/" file "\"\n"
 asm(".pushsection .rodata\n"
     "kPageStyle:\n"
-    MEMWALK_CARRY("page.css")
+    MEMWALK_EMBED("page.css")
     ".byte 0\n"
     "kPageScript:\n"
-    MEMWALK_CARRY("elements.js")
-    MEMWALK_CARRY("cells.js")
-    MEMWALK_CARRY("rows.js")
-    MEMWALK_CARRY("table.js")
-    MEMWALK_CARRY("flame.js")
-    MEMWALK_CARRY("grid.js")
-    MEMWALK_CARRY("lifetimes.js")
-    MEMWALK_CARRY("curves.js")
-    MEMWALK_CARRY("main.js")
+    MEMWALK_EMBED("elements.js")
+    MEMWALK_EMBED("cells.js")
+    MEMWALK_EMBED("rows.js")
+    MEMWALK_EMBED("table.js")
+    MEMWALK_EMBED("flame.js")
+    MEMWALK_EMBED("grid.js")
+    MEMWALK_EMBED("lifetimes.js")
+    MEMWALK_EMBED("curves.js")
+    MEMWALK_EMBED("main.js")
     ".byte 0\n"
     ".popsection");
 // clang-format on
@@ -43,7 +43,8 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
 <title>memwalk</title>
 )";
 
-// As many rows as a page can have and still be attached to a ticket.
+// The page's JSON. Without --top, the limit on rows is halved until the page is small enough to
+// attach to a ticket.
 std::string dataOf(const std::function<html::Page(html::RowLimit&)>& makePage,
                    std::string_view command, const Presentation& presentation) {
   constexpr size_t kMostRows = 12'000;

@@ -12,6 +12,10 @@ namespace {
 
 using CrashPassages = std::vector<CrashPassage>;
 
+CrashPassage detailPassage(std::string text, std::span<const Frame> stack = {}) {
+  return {std::move(text), Tone::Plain, true, stack};
+}
+
 const char* meaningOf(AbortReason reason) {
   switch (reason) {
     case AbortReason::DoubleFree: return "glibc was asked to free a block that was free already.";
@@ -95,7 +99,7 @@ std::string describeAddress(const AddressReport& place) {
 void addDetailsOfSuspect(const SuspectReport& block, CrashPassages& passages) {
   constexpr size_t kMostNamed = 4;
   const auto add = [&](std::string text, std::span<const Frame> stack = {}) {
-    passages.push_back({std::move(text), Tone::Plain, true, stack});
+    passages.push_back(detailPassage(std::move(text), stack));
   };
   if (block.holder) add(fmt::format("Its holder: {}", *block.holder));
   std::vector<std::string> names;
@@ -134,8 +138,7 @@ void addDeath(const DeathReport& death, std::span<const DamageReport> damage,
   if (death.sender) passages.push_back({fmt::format("Process {} sent the signal.", *death.sender)});
   if (death.message) passages.push_back({"Its last message: " + *death.message, Tone::Bad});
   if (death.reason)
-    passages.push_back(
-        {fmt::format("That means: {}", meaningOf(*death.reason)), Tone::Plain, true});
+    passages.push_back(detailPassage(fmt::format("That means: {}", meaningOf(*death.reason))));
   const auto addPlace = [&](const std::string& action, const AddressReport& place) {
     passages.push_back(
         {fmt::format("Thread {} {}, which is {}.", death.thread, action, describeAddress(place))});
@@ -152,20 +155,17 @@ void addDeath(const DeathReport& death, std::span<const DamageReport> damage,
   } else if (death.fault) {
     passages.push_back(
         {fmt::format("Thread {} faulted, and the kernel gives no address. That is usual for a "
-                     "pointer that other "
-                     "data has overwritten, and for a failed check in musl.",
+                     "pointer that other data has overwritten, and for a failed check in musl.",
                      death.thread)});
   }
   if (death.readFrom) {
-    const auto add = [&](std::string text) {
-      passages.push_back({std::move(text), Tone::Plain, true});
-    };
+    const auto add = [&](std::string text) { passages.push_back(detailPassage(std::move(text))); };
     add(fmt::format("Seen: a register points at {}, which is free, and has that pointer in it.",
                     nameOfSuspect(*death.readFrom)));
     add("Inferred: the program used that block after freeing it.");
     addDetailsOfSuspect(*death.readFrom, passages);
   }
-  if (death.recursion) passages.push_back({describeRecursion(*death.recursion), Tone::Plain, true});
+  if (death.recursion) passages.push_back(detailPassage(describeRecursion(*death.recursion)));
   if (death.call) {
     addPlace(fmt::format("called {} on {}", death.call->function,
                          hex(death.call->pointer.address.value_or(Address()))),
@@ -251,9 +251,7 @@ std::string describeInference(const DamageReport& damage) {
 }
 
 void addDamage(const DamageReport& damage, CrashPassages& passages) {
-  const auto add = [&](std::string text) {
-    passages.push_back({std::move(text), Tone::Plain, true});
-  };
+  const auto add = [&](std::string text) { passages.push_back(detailPassage(std::move(text))); };
   const bool isInferred = damage.kind < DamageKind::BrokenHeader;
   passages.push_back(
       {fmt::format("Heap damage: {}{}.", isInferred ? "most likely " : "", titleOf(damage.kind)),

@@ -11,7 +11,7 @@ namespace memwalk::text {
 struct CrashPassage {
   std::string text;
   Tone tone = Tone::Plain;
-  bool isDetail = false;  // of the last passage that is not
+  bool isDetail = false;  // it is indented under the passage before
   std::span<const Frame> stack;
 };
 

@@ -4,7 +4,6 @@
 
 #include <span>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -18,10 +17,7 @@ std::vector<std::string> describeFrame(const Frame& frame) {
   if (!frame.function)
     return {"?", fmt::format("{}+{}", *frame.module, hex(frame.offset.value_or(0)))};
   constexpr size_t kLongestName = 48;
-  constexpr std::string_view kNameless = "(anonymous namespace)::";
-  std::string name = *frame.function;
-  for (size_t at = 0; (at = name.find(kNameless)) != std::string::npos;)
-    name.erase(at, kNameless.size());
+  std::string name = replacedAll(*frame.function, {{"(anonymous namespace)::", ""}});
   if (name.size() > kLongestName) name = name.substr(0, name.find('(', 1));
   return {name, frame.file ? fmt::format("{}:{}", baseName(*frame.file), frame.line.value_or(0))
                            : *frame.module};
