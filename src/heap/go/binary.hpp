@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "debuginfo/program.hpp"
+#include "heap/variables.hpp"
 
 // What the walker and the object model both read of Go's runtime. Only 64-bit programs are read.
 namespace memwalk::go {
@@ -100,13 +101,7 @@ struct Binary {
   // Calls `visit` with the address and value of each word of a section that is not zero.
   template <class Visit>
   void forEachVariable(Word section, Visit visit) const {
-    const Range all = range(section);
-    for (const Extent& extent : image->extentsIn(all)) {
-      const Range part = extent.range.clippedTo({all.start.alignedUp(kWord), all.end});
-      forEachWord(extent.bytes(part), kWord, [&](size_t offset, uint64_t word) {
-        if (word != 0) visit(part.start + offset, Address{word});
-      });
-    }
+    forEachPointer(*image, RangeSet({range(section)}), visit);
   }
 
  private:

@@ -39,8 +39,7 @@ bool Walker::claimBySearch(const Block& block, TypeSearch::Part part) {
 }
 
 void Walker::followPointer(Address value, Shape* shape, bool guessed) {
-  if (shape == nullptr) return followUntyped(value);
-  if (shape->name == "runtime.hchan") return followUntyped(value);
+  if (shape == nullptr || shape->name == "runtime.hchan") return followUntyped(value);
   const std::optional<Block> block = index_.find(value);
   if (!block || block->zone != zone_) return;
   if (!isInGarbage_) sliceUse_.addUnknown(*block);
@@ -155,7 +154,7 @@ void Walker::followUntyped(Address value) {
   if (!isInGarbage_) sliceUse_.addUnknown(*block);
   if (types_[block->number] != 0 || isReached_[block->number]) return;
   isReached_[block->number] = true;
-  // A map or a channel is better met before its storage is.
+  // A map's header is read at once, so that it names its buckets before anything else does.
   if (Shape* bucket = evidence_.bucketOfMap(*block))
     return followMap(block->range.start, bucket, false);
   untyped_.push_back(block->range.start);

@@ -64,9 +64,8 @@ class GoModel final : public ObjectModel {
     if (holder.type.name.starts_with("map[")) {
       return {fmt::format(
           "Find where {} is inserted into, and delete each entry when it is no longer needed. If "
-          "it "
-          "is a cache, give it a limit or an expiry. A map never shrinks: copy what is left to a "
-          "new one.",
+          "it is a cache, give it a limit or an expiry. A map never shrinks: copy what is left to "
+          "a new one.",
           path)};
     }
     if (holder.type.name.starts_with("chan "))

@@ -7,8 +7,8 @@
 namespace memwalk::go {
 namespace {
 
-// The packages that a goroutine waits in on its program's behalf.
-bool isPlumbing(std::string_view function) {
+// Whether it is in one of the standard packages in which a goroutine waits for its caller.
+bool isLibraryFunction(std::string_view function) {
   constexpr std::array kPrefixes = {"runtime.", "internal/", "sync.",          "time.",      "net.",
                                     "os.",      "io.",       "syscall.",       "bufio.",     "fmt.",
                                     "context.", "reflect.",  "net/textproto.", "crypto/tls."};
@@ -58,7 +58,7 @@ class Places {
     return known->second;
   }
 
-  // Follows its frame pointers to the first call that is no plumbing, or else to its outermost.
+  // Follows its frame pointers to the first call outside the library, or else to its outermost.
   Step of(const Goroutine& goroutine) {
     Call place;
     Address code = goroutine.programCounter;
@@ -66,7 +66,7 @@ class Places {
       for (const Call& call : callsBefore(code)) {
         if (isEntryStub(call.function)) continue;
         place = call;
-        if (!isPlumbing(call.function)) return stepOf(call);
+        if (!isLibraryFunction(call.function)) return stepOf(call);
       }
       if (!goroutine.frames.contains(frame)) break;
       code = image_.pointer(frame + kWord);
@@ -108,8 +108,7 @@ std::string remedyFor(std::string_view reason) {
            "ctx.Done().";
   if (reason.starts_with("chan receive"))
     return "If nothing will be sent, close the channel, or receive in a select with ctx.Done() or "
-           "a "
-           "timeout.";
+           "a timeout.";
   if (reason.starts_with("select"))
     return "If they should have ended, cancel their context, or add a case that ends them.";
   if (reason == "IO wait")

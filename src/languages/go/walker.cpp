@@ -53,9 +53,12 @@ void Walker::noteStatic(const Values& in, Address value, Shape* shape, Form form
 }
 
 void Walker::addStatics() {
+  // isVariable() misses the start of a variable if a part of it was read first.
+  std::set<Range> seen;
   for (; !statics_.empty(); statics_.pop_front()) {
     const Static next = statics_.front();
-    if (next.range.empty() || isVariable(next.range.start)) continue;
+    if (next.range.empty() || isVariable(next.range.start) || !seen.insert(next.range).second)
+      continue;
     const Label prefix = next.form == Form::Array ? Label::element() : Label::value();
     readVariable(next.name, next.range, next.shape->size, shapes_.slotsOf(*next.shape, prefix));
   }
@@ -100,11 +103,11 @@ void Walker::spread(bool untyped) {
 // are not, so the index is asked ahead for what they point at.
 void Walker::readPending() {
   constexpr size_t kMany = 256;
-  wave_.clear();
-  wave_.swap(pending_);
+  batch_.clear();
+  batch_.swap(pending_);
   const auto byAddress = [](const Values& a, const Values& b) { return a.base < b.base; };
-  if (wave_.size() >= kMany) std::ranges::stable_sort(wave_, byAddress);
-  for (const Values& values : wave_) read(values);
+  if (batch_.size() >= kMany) std::ranges::stable_sort(batch_, byAddress);
+  for (const Values& values : batch_) read(values);
 }
 
 void Walker::prefetchTargets(Range memory) const {
@@ -168,8 +171,8 @@ void Walker::readSlot(const Values& in, const Slot& slot, Address place) {
     name(in, place + kWord, slot.label);
     return followInterface(dynamic, image_.pointer(place + kWord), in.guessed);
   }
-  const bool isVague = slot.target != nullptr && slot.target->isScheduler;
-  if (isVague) return followPointer(first, slot.target, in.guessed);
+  if (slot.target != nullptr && slot.target->isScheduler)
+    return followPointer(first, slot.target, in.guessed);
   name(in, place, slot.label);
   switch (slot.kind) {
     case Kind::Pointer:

@@ -28,7 +28,7 @@ class Walker {
   void addVariable(const std::string& name, Address address, Shape& shape);
   void addVariable(const std::string& name, Address address, const Slot& only);
   void addUntyped(TypedPointers::Variable variable);
-  // Gives the variables that have no name to the first that points at them.
+  // Reads the unnamed data that variables point at, under the name of the first that does.
   void addStatics();
   bool isVariable(Address address) const;
 
@@ -43,7 +43,7 @@ class Walker {
 
   // Values of one type, side by side.
   struct Values {
-    BlockNumber block;  // or kInVariable: the last one
+    BlockNumber block;  // or kInVariable, for the variable that was added last
     Address base;       // of that block
     Range range;
     uint64_t stride;
@@ -108,7 +108,7 @@ class Walker {
   ZeroedArray<TypeNumber> types_;
   std::vector<bool> isReached_;
   std::vector<Values> pending_;
-  std::vector<Values> wave_;  // those that are being read
+  std::vector<Values> batch_;  // those that are being read
   std::deque<Doubtful> doubtful_;
   std::deque<Address> untyped_;
   std::vector<BlockNumber> byteArrays_;  // by the look of a slice, if nothing says more
