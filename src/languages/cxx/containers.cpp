@@ -75,7 +75,10 @@ std::optional<Owned> ownedBy(const Words& words, const Image& image, const Block
 bool ContainerFinder::propose(Shape shape, BlockNumber block, uint64_t blockBytes,
                               uint64_t holder) {
   const unsigned rank = TypeProposals::kFirstRankWithType + static_cast<unsigned>(shape);
-  return proposals_.propose(block, {rank, holder, types_.numberOf(shape, blockBytes)}) != rank;
+  const unsigned before =
+      proposals_.propose(block, {rank, holder, types_.numberOf(shape, blockBytes)});
+  // A block with a higher rank keeps it, so it must end a list of nodes, which may be a cycle.
+  return shape == Shape::HashNode ? before < rank : before != rank;
 }
 
 // The nodes are one long list, but the buckets lead into it all along, so that the cache misses

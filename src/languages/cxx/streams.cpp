@@ -1,6 +1,7 @@
 #include "languages/cxx/streams.hpp"
 
 #include <bit>
+#include <unordered_set>
 
 namespace memwalk::cxx {
 namespace {
@@ -79,14 +80,14 @@ Tally countOpenStreams(const Program& program, const BlockIndex& index) {
   const uint64_t word = memory.wordBytes();
   Tally streams;
   Address stream = memory.pointer(libc->exported(kListOfStreams)->start);
-  for (uint64_t followed = 0; stream && followed <= index.size(); ++followed) {
+  for (std::unordered_set<uint64_t> seen; stream && seen.insert(stream.value).second;) {
     if (const std::optional<Block> block = blockStartingAt(stream, index)) {
       const std::optional<Block> buffer = bufferOf(stream, memory, index);
       streams.add(block->bytes + (buffer ? buffer->bytes : 0));
     }
     stream = memory.pointer(stream + kChainWord * word);
   }
-  return stream && streams.blocks > index.size() ? Tally() : streams;  // or it is a loop
+  return stream ? Tally() : streams;  // a list that does not end has a loop
 }
 
 }  // namespace memwalk::cxx
