@@ -44,7 +44,7 @@ bool File::writeAt(uint64_t offset, Bytes bytes) const {
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(
         pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)));
-    if (count == 0) errno = ESRCH;  // /proc/PID/mem says so after an exec or an exit
+    if (count == 0) errno = ESRCH;  // /proc/PID/mem returns 0 after an exec or an exit
     if (count <= 0) return false;
     bytes = bytes.subspan(count);
     offset += count;

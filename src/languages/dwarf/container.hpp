@@ -13,7 +13,7 @@ class Walker;
 // smart pointer, an enum with data. One is made for each instance of a template.
 class Container {
  public:
-  // For a person who looks at one.
+  // What a list of an object's fields shows of a container.
   struct Summary {
     std::optional<uint64_t> elements;
     std::optional<Range> text;
@@ -26,10 +26,10 @@ class Container {
 
   // Names the blocks that `object` owns, and has their contents visited.
   virtual void visit(const Object& object, Walker& walker) const = 0;
-  // Says what must be so if `object` is of this type.
+  // Tells `check` whether the pointers and sizes in `object` fit this type.
   virtual void check(const Object& object, ShapeCheck& check) const = 0;
   virtual Summary summarise(const Object& object) const = 0;
-  // It stands for one object in another block.
+  // Whether it points to one object in another block, as shared_ptr does.
   virtual bool isPointer() const { return false; }
 
   TypeNumber type = 0;  // 0 if it is not worth naming in a path
@@ -55,7 +55,7 @@ class Elements {
   bool areBytes() const { return parts_.key == nullptr && parts_.bytes == 1; }
   // A type may have a container of itself, so this is made only when it is first needed.
   const Layout& layout() const;
-  // Their blocks belong to the container itself, and [*] is what they point to.
+  // If the elements are pointers, the container's blocks add no step, and [*] is their target.
   bool arePointers() const;
   // The label of the edge from `object`, which is the container, to one of its blocks.
   Label labelFrom(const Object& object, Walker& walker) const;

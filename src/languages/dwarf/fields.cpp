@@ -28,7 +28,8 @@ class FieldLister {
 
  private:
   static constexpr size_t kMostFields = 1000;
-  static constexpr uint64_t kMostElements = uint64_t{1} << 36;  // more is such data too
+  // A larger count is uninitialised memory, and may be a piece of the program's data.
+  static constexpr uint64_t kMostElements = uint64_t{1} << 36;
 
   static std::string joined(const std::string& outer, const std::string& inner) {
     return outer.empty() || inner.empty() ? outer + inner : outer + "." + inner;
@@ -51,7 +52,7 @@ class FieldLister {
     ObjectField field{member.offset, name, displayName(wrapper != nullptr ? *wrapper : type),
                       summary.target, summary.elements};
     if (type.kind == DataType::Kind::Pointer) field.target = object.pointer(0);
-    // One that leads nowhere is not initialised, and has a piece of the program's data.
+    // A pointer to unmapped memory is uninitialised, and may be a piece of the program's data.
     const bool isWild = field.target && *field.target &&
                         layouts_.program().program().target.regionAt(*field.target) == nullptr;
     if (isWild && !withValues_) field.target.reset();

@@ -35,7 +35,7 @@ class Flattener {
     bool isInitialised = false;  // whatever MaybeUninit says
   };
 
-  // Damaged DWARF can describe more members than there are atoms.
+  // Damaged DWARF can nest structs so that their members multiply without limit.
   static constexpr size_t kMostMembers = 100'000;
 
   void add(const DataType& type, Place place) {

@@ -59,7 +59,7 @@ struct Pointer {
 struct Slot {
   uint64_t offset = 0;
   std::vector<Route> steps;
-  Site site = 0;  // unless no struct of the program's is around it
+  Site site = 0;  // 0 if it is in none of the program's own structs
   std::shared_ptr<const Pointer> pointer;
   const Container* container = nullptr;
 };

@@ -47,7 +47,7 @@ class Layouts {
   const Pointer& pointerOf(const DataType& type);
   // For a value that may have been moved away, or never written. Null if it has no pointers.
   const Container* doubtfulOf(const DataType& type);
-  // It stands for one object in another block.
+  // Whether `type` is a pointer to one object, or only wraps one, as unique_ptr does.
   bool isPointer(const DataType& type);
   const Pointer::Target& targetOf(const Pointer& pointer) {
     return pointer.target ? *pointer.target : pointer.target.emplace(findTarget(pointer));

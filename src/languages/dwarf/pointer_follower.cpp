@@ -204,7 +204,7 @@ void PointerFollower::claimExact(const Block& block, const Layout& layout, Reaso
 
 void PointerFollower::claimAndVisit(const Block& block, const Layout& layout, Reason reason,
                                     Certainty certainty, Site site) {
-  // A leftover pointer that still finds an object of its type has told the truth about it.
+  // If a leftover pointer still finds an object of its type, that object's members are not doubted.
   if (walker_.claims().claim(block.number, layout, reason, certainty)) {
     walker_.visitBlock(
         walker_.enter(block, certainty == Certainty::Guessed ? certainty : Certainty::Declared,

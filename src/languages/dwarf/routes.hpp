@@ -10,7 +10,7 @@ namespace memwalk::dwarf {
 
 // The steps from the start of a block or a variable to some part of it, and the type of that part.
 struct Route {
-  Label label = Label::part();  // that one, if there are no steps
+  Label label = Label::part();  // Label::part() if there are no steps
   TypeNumber type = 0;
 
   bool operator==(const Route&) const = default;

@@ -16,7 +16,7 @@ class TypeGuesser {
   struct Known {
     const DataType* type = nullptr;
     uint64_t offset = 0;
-    unsigned leastEvidence = 1;  // that it takes if there is no such type: see ShapeCheck
+    unsigned leastEvidence = 1;  // the ShapeCheck::evidence() that is needed if `type` is null
   };
 
   // Null if none fits, or several fit equally well.

@@ -48,7 +48,7 @@ Layout Layout::of(unsigned minor, bool isFreeThreaded) {
                                               : 72U,
           .frameInGenerator = minor == 11 ? 80U : 72U,
           .code = codeLayout(minor, isFreeThreaded),
-          .function = minor <= 9 ? Function{16, 24, 32, 40, 48} : Function{48, 16, 56, 64, 72},
+          .function = minor <= 9 ? Function{16, 32, 40, 48} : Function{48, 56, 64, 72},
           .sharedKeys = minor == 9    ? 864U
                         : minor <= 11 ? 872U
                         : minor <= 14 ? 880U

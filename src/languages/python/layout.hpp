@@ -39,7 +39,7 @@ struct Layout {
   } code;
 
   struct Function {
-    uint64_t code, globals, defaults, keywordDefaults, closure;
+    uint64_t code, defaults, keywordDefaults, closure;
   } function;
 
   uint64_t sharedKeys;  // in a class
