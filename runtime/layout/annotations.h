@@ -78,7 +78,7 @@ struct MemwalkAnnotations {
   uint64_t liveStack;  // during a check, the frames below this are the library's
   uint32_t check;
   uint32_t turnedOff;
-  uint32_t anyIsMissing;    // for want of memory, or as a signal handler interrupted an update
+  uint32_t anyIsMissing;    // for want of memory, or because an update could not have the lock
   uint32_t hasFailedCheck;  // a fatal check has found leaks
   struct MemwalkCheckAnswer answer;
 };

@@ -75,13 +75,28 @@ static COLD void buildIndex(void) {
   process.isIndexed = true;
 }
 
+// A garbage collector may suspend the thread that holds the lock, and then call free itself. So the
+// wait has a limit, and none once the annotations are known to be incomplete.
+static bool awaitLock(void) {
+  enum { kMostMicroseconds = 5000000 };
+  for (uint32_t waited = 0; __atomic_exchange_n(&process.isLocked, true, __ATOMIC_ACQUIRE);
+       waited += sleepBriefly()) {
+    if (waited >= kMostMicroseconds || annotations.anyIsMissing) return false;
+  }
+  return true;
+}
+
 bool lockAnnotations(void) {
   if (holdsLock) {
     annotations.anyIsMissing = true;
     return false;
   }
   holdsLock = true;
-  while (__atomic_exchange_n(&process.isLocked, true, __ATOMIC_ACQUIRE)) sleepBriefly();
+  if (!awaitLock()) {
+    holdsLock = false;
+    annotations.anyIsMissing = true;
+    return false;
+  }
   if (UNLIKELY(!process.isIndexed)) buildIndex();
   return true;
 }

@@ -15,7 +15,7 @@ typedef struct {
 // Volatile, as memwalk reads and writes it from outside.
 extern volatile struct MemwalkAnnotations annotations;
 
-// False in a signal handler that has interrupted the lock's holder.
+// False in a signal handler that has interrupted the lock's holder, or if that holder is stuck.
 bool lockAnnotations(void);
 void unlockAnnotations(void);
 

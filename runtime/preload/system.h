@@ -84,9 +84,9 @@ static inline bool isError(long result) {
 }
 static inline long ownPid(void) { return SYSTEM_CALL(kGetpid, 0, 0, 0); }
 static inline long openFile(const char* path, int flags) {
-  enum { kLargeFile = BY_WORD_SIZE(0, 0100000) };
+  enum { kNotAsTerminal = 0400, kLargeFile = BY_WORD_SIZE(0, 0100000) };
   return SYSTEM_CALL(kOpenat, kFromCurrentFolder, path,
-                     flags | kCloseOnExec | kNonBlocking | kLargeFile);
+                     flags | kCloseOnExec | kNonBlocking | kNotAsTerminal | kLargeFile);
 }
 static inline void closeFile(long file) { SYSTEM_CALL(kClose, file, 0, 0); }
 

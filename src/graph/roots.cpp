@@ -333,8 +333,8 @@ Roots findRoots(const Program& program, const Heap& heap, Unwinder& unwinder,
   }
   if (annotations.anyIsMissing) {
     roots.caveats.incomplete(
-        "Some of what it told LeakSanitizer or Valgrind could not be recorded, for want of memory "
-        "or because a signal handler said it.");
+        "Some of what it told LeakSanitizer or Valgrind could not be recorded, for want of memory, "
+        "or because a signal handler said it or a thread was suspended while it did.");
   }
   return roots;
 }

@@ -265,6 +265,21 @@ def test_every_report_tells_of_a_truncated_file(start, scratch):
     assert_every_report_tells(process, "truncated", "log rotation")
 
 
+@both_sizes
+def test_errno_is_left_alone(bits, scratch):
+    for launcher in ([], IN_MEMORY, IN_FILE, CHECKED, WATCHED):
+        assert outcome(scratch, *launcher, build("prints_errno.c", f"-m{bits}")) == (0, "0 0\n")
+
+
+@pytest.mark.parametrize("error", [errno.EINTR, errno.EOPNOTSUPP])
+def test_a_recording_grows_without_fallocate(error, scratch):
+    script = "my @all = map { 'x' x 100 } 1 .. 200000; print qq(done\\n)"
+    command = [build("no_fallocate.c"), error, *IN_FILE, tool("perl"), "-e", script]
+    assert outcome(scratch, *command) == (0, "done\n")
+    heap = report("heap", scratch / "run.stacks")
+    assert heap["complete"] and heap["totals"]["calls"] > 200_000
+
+
 def on_small_disk(scratch, size):
     private = [tool("unshare"), "--map-root-user", "--mount"]
     need(subprocess.run([*private, "true"]).returncode == 0, "user namespaces")
