@@ -129,9 +129,8 @@ std::string describeLocked(const Footprint& total) {
   const uint64_t locked = total.locked.value_or(0);
   if (locked < kMiB) return "";
   return fmt::format(
-      "{} is locked in RAM by {}, and stays resident whether or not it is used.",
-      formatBytes(locked),
-      locked >= total.resident.value_or(0) / 10 * 9 ? "mlockall" : "mlock or mlockall");
+      "{} is locked in RAM by mlock or mlockall, and stays resident whether or not it is used.",
+      formatBytes(locked));
 }
 
 std::string describe(Tally tally) {
