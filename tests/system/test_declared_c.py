@@ -163,6 +163,13 @@ def test_streams_that_were_never_closed_need_no_debug_information(scratch):
     assert finding["bytes"] > 20_000 * 4096
 
 
+def test_a_list_of_streams_that_loops_is_not_counted(start):
+    process = start(build("streams.c"), 3000, "wait", "loop")
+    assert "streams" not in [
+        each["finding"] for each in report("overview", process.pid)["findings"]
+    ]
+
+
 def test_a_c_program_has_libc_s_structures_and_no_cxx_containers(start):
     found = types(start(build("streams.c"), 300, "wait").pid)
     assert_has(found, {"FILE": 300, "FILE buffer": 300, "DIR?": 10})

@@ -137,3 +137,9 @@ def test_a_layout_that_is_not_known_is_named_as_unread(start, scratch):
     answer = report("overview", start(program, "pinned").pid)
     assert answer["runtimes"] == ["Go"] and "managed" not in answer
     assert {owner["owner"]: owner["resident"] for owner in answer["owners"]}["Go heap"] > 20 * MIB
+
+
+def test_a_static_variable_that_points_at_itself_is_read_once(start):
+    process = start(build_go("debian", "go_ring.go"))
+    groups = report("heap", process.pid, "--by", "type", timeout=30)["groups"]
+    assert {group["key"]: group["blocks"] for group in groups}["main.Ring"] == 1

@@ -1,6 +1,6 @@
 // Closes the descriptors of its streams, and not the streams.
 //
-//   streams COUNT [wait]
+//   streams COUNT [wait] [loop]
 #include <dirent.h>
 
 #include "target.h"
@@ -25,5 +25,6 @@ int main(int argc, char** argv) {
   window.end = window.start + 1000;
   escape(directories);
   escape(&window);
+  if (hasWord(argc, argv, "loop")) stdin->_chain = fopen("/dev/null", "r");
   if (hasWord(argc, argv, "wait")) announceAndWait();
 }

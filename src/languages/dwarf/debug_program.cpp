@@ -120,7 +120,7 @@ const DataType* DebugProgram::findClass(DebugModule& module, const std::string& 
 }
 
 const DataType* DebugProgram::classOfMethod(Address code) {
-  const auto [known, isNew] = byAddress_.try_emplace(code.value);
+  const auto [known, isNew] = byMethod_.try_emplace(code.value);
   if (DebugModule* const module = isNew ? moduleAt(code) : nullptr) {
     const DataType& type =
         module->types.typeOf(module->types.index().scopeOf(module->functionAt(code)));
@@ -130,7 +130,7 @@ const DataType* DebugProgram::classOfMethod(Address code) {
 }
 
 const DataType* DebugProgram::typeOfTraitObject(Address vtable) {
-  const auto [known, isNew] = byAddress_.try_emplace(vtable.value);
+  const auto [known, isNew] = byVtable_.try_emplace(vtable.value);
   if (DebugModule* const module = isNew ? moduleAt(vtable) : nullptr) {
     const Entry table = module->types.index().variableAt(vtable.value - module->bias).type();
     const DataType& type = module->types.typeOf(table.reference(DW_AT_containing_type));

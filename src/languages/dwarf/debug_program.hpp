@@ -62,7 +62,8 @@ class DebugProgram {
   Caveats caveats_;
   RangeLookup lookup_;  // of all modules
   std::unordered_map<uint64_t, std::optional<Class>> classes_;
-  std::unordered_map<uint64_t, const DataType*> byAddress_;  // of trait objects and methods
+  std::unordered_map<uint64_t, const DataType*> byMethod_;
+  std::unordered_map<uint64_t, const DataType*> byVtable_;
 };
 
 }  // namespace memwalk::dwarf
