@@ -23,8 +23,9 @@ Group withType(std::string key, const Analysis& analysis, const Holder& holder) 
 std::string keyOfRoot(const HeapGraph& graph, const Holder& holder) {
   constexpr uint64_t kSmallestListed = 16 * kKiB;
   const NamedRoot& root = graph.root(holder.root);
-  return !root.family.empty() && holder.total.bytes < kSmallestListed ? std::string(root.family)
-                                                                      : root.name.text();
+  const bool isSummed =
+      root.isAlwaysSummed || (!root.family.empty() && holder.total.bytes < kSmallestListed);
+  return isSummed ? std::string(root.family) : root.name.text();
 }
 
 // Such as the blocks of one type that a stack points at.
@@ -61,11 +62,12 @@ class RetainerLister {
       static_cast<Tally&>(row) = {};
       for (const HolderNumber number : numbers) {
         const Holder& holder = holders_[number];
-        const bool isSummed = graph_.root(holder.root).name.text() != key;
+        const NamedRoot& root = graph_.root(holder.root);
+        const bool hasRowsBelow = root.isAlwaysSummed || root.name.text() == key;
         row += holder.total;
-        row.own += isSummed ? holder.total : holder.own;
+        row.own += hasRowsBelow ? holder.own : holder.total;
         row.objects += holder.objects;
-        if (!isSummed) listed.push_back(number);
+        if (hasRowsBelow) listed.push_back(number);
       }
     }
     std::ranges::stable_sort(roots, std::greater(),

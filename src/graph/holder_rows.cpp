@@ -27,7 +27,7 @@ class RowChooser {
       const NamedRoot& root = graph_.root(holder.root);
       if (root.hold >= Hold::Lost) {
         rows_.push_back({number, largestChildOf(number), {}, holder.total});
-      } else if (holder.total.bytes < leastBytes_ || root.name.text() == root.family) {
+      } else if (holder.total.bytes < leastBytes_ || root.isAlwaysSummed) {
         rest[root.family] += holder.total;
       } else {
         rest[root.family] += holder.total - addRows(number, 0);

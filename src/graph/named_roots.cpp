@@ -32,7 +32,7 @@ class RootNamer {
     const auto [known, isNew] = variables_.try_emplace(variable.name, named_.size());
     if (isNew)
       named_.push_back({variable.name, variable.isOfThread ? Hold::TypedThread : Hold::TypedGlobal,
-                        variable.family});
+                        variable.family, variable.isAlwaysSummed});
     named_[known->second].edges.emplace_back(node, variable.label, Strength::Typed);
   }
 

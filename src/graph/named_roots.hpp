@@ -25,7 +25,8 @@ enum class Hold : uint8_t {
 struct NamedRoot {
   Step name;
   Hold hold;
-  std::string_view family;  // see NamedVariable
+  std::string_view family;  // for these two, see NamedVariable
+  bool isAlwaysSummed = false;
   std::vector<Edge> edges;
   std::vector<Range> memory;  // where its pointers are, if they are in the target's memory
 

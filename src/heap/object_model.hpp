@@ -76,8 +76,9 @@ struct NamedVariable {
   Address value;
   Label label = Label::value();
   bool isOfThread = false;
-  std::string_view family;  // the name under which the small ones of its kind are summed
-  bool mayBeStale = false;  // it counts only for an object whose references are not all known
+  std::string_view family;      // the name under which the small ones of its kind are summed
+  bool isAlwaysSummed = false;  // with those, however large it is
+  bool mayBeStale = false;      // it counts only for an object whose references are not all known
 };
 
 // What holds much of the heap.

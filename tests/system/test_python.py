@@ -12,6 +12,7 @@ from pythons import DEBIAN, FREE_THREADED, WITH_GIL, interpreter
 RELEASES = WITH_GIL + FREE_THREADED
 PLANTER = TARGETS / "python_holders.py"
 COUNT = 2000
+SUMMED = "modules and small globals"
 CONTAINERS = {"dict", "list", "tuple", "set", "function", "type", "code"}
 
 
@@ -182,10 +183,8 @@ def test_a_real_service_s_leak_is_its_first_holder(python, service, path, least)
     first = screen["holders"][0]
     assert re.fullmatch(path, first["path"]) and first["bytes"] > least * MIB, first
     assert sum(row["bytes"] for row in screen["holders"]) == heap["used"]["bytes"]
-    is_named = re.compile(r"[\w.]+(\.get\(\))?|<.* at .*").fullmatch
-    named = sum(
-        group["bytes"] for group in heap["groups"] if "." in group["key"] and is_named(group["key"])
-    )
+    is_named = re.compile(rf"\w+\.[\w.]+(\.get\(\))?|<.* at .*|{SUMMED}").fullmatch
+    named = sum(group["bytes"] for group in heap["groups"] if is_named(group["key"]))
     assert named > 0.9 * heap["used"]["bytes"] and "secret" not in json.dumps(heap)
 
 
@@ -217,15 +216,37 @@ def test_an_unfinished_comprehension_is_its_frame_s(script, release):
 
 
 @pytest.mark.parametrize("release", ["3.8", DEBIAN, "3.15"])
-def test_an_attribute_that_data_names_is_not_shown(script, release):
+def test_an_attribute_that_data_names_is_not_shown(script, scratch, release):
     code = """
 class Record: pass
 record = Record()
 vars(record)["alice_" + "password"[::-1]] = data(5000)
 KEPT = pickle.loads(pickle.dumps(record))
-del record"""
-    heap = report("heap", script(code, release), "--by", "retainer")
+del record
+import types
+OTHERS = Record(), types.SimpleNamespace()
+for other in OTHERS: setattr(other, "alice_" + "token"[::-1], data(10))"""
+    pid = script(code, release)
+    heap = report("heap", pid, "--by", "retainer")
     assert heap["groups"][0]["key"] == "__main__.KEPT" and "alice" not in json.dumps(heap)
+    memwalk("heap", pid, "-o", scratch / "graph.heapsnapshot")
+    assert "alice" not in (scratch / "graph.heapsnapshot").read_text()
+
+
+@pytest.mark.parametrize("release", ["3.8", DEBIAN, "3.15"])
+def test_a_global_that_data_names_has_a_row_without_its_name(script, release):
+    screen = report("overview", script('globals()["alice_" + str(7)] = data(9000)', release))
+    first = screen["holders"][0]
+    assert (first["path"], first["objects"]) == ("__main__.__dict__[*][*]", 9000)
+    assert "alice" not in json.dumps(screen)
+
+
+def test_a_sum_of_globals_does_not_go_by_the_name_of_one(script):
+    pid = script("import email.message, unittest")
+    rows = [row["path"] for row in report("overview", pid)["holders"]]
+    roots = [row["key"] for row in report("heap", pid, "--by", "retainer")["groups"]]
+    assert (rows[0], roots[0]) == (SUMMED, SUMMED) and "sys.modules" not in rows + roots
+    assert "sys.modules[*]" in json.dumps(report("heap", pid, "--by", "retainer")["retainers"])
 
 
 @pytest.mark.parametrize(

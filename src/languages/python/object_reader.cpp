@@ -135,10 +135,10 @@ class PythonObjectReader final : public ObjectReader {
     const bool isInstance = owner != Base::Module && owner != Base::Type;
     if (isInstance && table.size() > kMostAttributes) return;
     builtins_.forEachEntry(table, [&](Address key, Address value) {
+      if (isInstance && !names_.contains(key)) return references_.addAlias(value, Label::element());
       const auto [known, isNew] = attributes_.try_emplace(key.value);
       if (isNew) known->second = labelOfAttribute(key, builtins_, labels_);
-      references_.addAlias(value,
-                           isInstance && !names_.contains(key) ? Label::element() : known->second);
+      references_.addAlias(value, known->second);
     });
   }
 

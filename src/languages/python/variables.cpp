@@ -93,12 +93,17 @@ class VariableFinder {
         addGlobals(name, builtins_.member(module, offset::kModuleDict), table);
     }
 
-    const Step name{Step::Kind::Global, "modules", "sys"};
-    found_.push_back({name, table, Label::value(), false, kModulesFamily});
+    const auto addToTable = [&](Address value, Label label) {
+      found_.push_back({.name = {Step::Kind::Global, "modules", "sys"},
+                        .value = value,
+                        .label = label,
+                        .family = kModulesFamily,
+                        .isAlwaysSummed = true});
+    };
+    addToTable(table, Label::value());
     for (const auto& each : modules) {
-      found_.push_back({name, each.second, Label::element(), false, kModulesFamily});
-      found_.push_back({name, builtins_.member(each.second, offset::kModuleDict), Label::part(),
-                        false, kModulesFamily});
+      addToTable(each.second, Label::element());
+      addToTable(builtins_.member(each.second, offset::kModuleDict), Label::part());
     }
   }
 
@@ -107,7 +112,11 @@ class VariableFinder {
       const Class* ofValue = builtins_.classes().classOf(value);
       if (ofValue == nullptr || ofValue->base == Base::Module || value == moduleTable) return;
       Step name{Step::Kind::Global, builtins_.identifierOf(key), module};
-      if (name.name.empty() || name.name == "__builtins__") return;
+      if (name.name == "__builtins__") return;
+      if (name.name.empty()) {  // data has named it
+        name.name = "__dict__";
+        return found_.push_back({name, value, Label::element(), false, kModulesFamily});
+      }
       if (ofValue->base == Base::ContextVariable) contextVariables_.try_emplace(value, name);
       found_.push_back({name, value, Label::value(), false, kModulesFamily});
       // A class that is written in C may be no block, and still has a dict.

@@ -6,7 +6,7 @@
 namespace memwalk::python {
 
 // The name under which the modules, and their small globals, are summed.
-inline constexpr std::string_view kModulesFamily = "sys.modules";
+inline constexpr std::string_view kModulesFamily = "modules and small globals";
 
 // Of every interpreter: the globals of its modules, and its threads' local and context variables.
 // `runtime` has a layout.
