@@ -34,6 +34,8 @@ def test_each_container_folds_to_its_elements(start, service):
             "STATE.by_time[*].message": ("String text", 530),
             "STATE.inbox[*]": ("Event", 540),
             "STATE.inbox[*].message": ("String text", 540),
+            "STATE.backlog[*]": ("Event", 640),
+            "STATE.backlog[*].message": ("String text", 640),
             "STATE.messages[*].Text": ("String text", 550),
             "STATE.messages[*].Batch.events[*]": ("Event", 2 * 550),
             "STATE.handlers[*]": ("Logger", 560),

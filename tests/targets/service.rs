@@ -4,7 +4,7 @@
 //   service cycles    it also loses objects that own each other
 #![allow(dead_code)]
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, LinkedList, VecDeque};
 use std::future::Future;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -50,6 +50,7 @@ struct State {
     ordered: BTreeMap<String, Box<Event>>,
     by_time: BTreeMap<u64, Event>,
     inbox: VecDeque<Event>,
+    backlog: LinkedList<Event>,
     messages: Vec<Message>,
     handlers: Vec<Box<dyn Handler>>,
     shared_handlers: Vec<Arc<dyn Handler>>,
@@ -96,6 +97,7 @@ fn fill() -> State {
     state.names = (0..510).map(text).collect();
     state.ordered = (0..520).map(|i| (text(i), Box::new(event(i)))).collect();
     state.by_time = (0..530).map(|i| (i, event(i))).collect();
+    state.backlog = (0..640).map(event).collect();
     state.inbox = (0..540).map(event).collect();
     for i in 0..700 {
         state.inbox.pop_front();

@@ -1,25 +1,14 @@
 #include "languages/dwarf/cxx_node_containers.hpp"
 
-#include "base/saturating.hpp"
 #include "debuginfo/dwarf/type_names.hpp"
 #include "languages/dwarf/array_container.hpp"
+#include "languages/dwarf/node_container.hpp"
 #include "languages/dwarf/walker.hpp"
 
 namespace memwalk::dwarf {
 namespace {
 
-// How one library's container is linked. All figures are in words, and have not changed since
-// C++11.
-struct Linking {
-  unsigned words;                 // of the container
-  std::vector<unsigned> entries;  // its pointers to nodes; the first leads to them all
-  std::optional<unsigned> size;
-  std::vector<unsigned> links;  // in a node: those that lead on
-  unsigned headerWords;         // of a node
-  bool hasBuckets = false;      // their pointer is first, and their number second
-  unsigned spareWords = 0;      // a node may end with its hash
-};
-
+// These have not changed since C++11.
 std::optional<Linking> linkingOf(std::string_view name, bool isOfLibcxx) {
   if (name == "forward_list") return Linking{1, {0}, std::nullopt, {0}, 1};
   if (name == "list")
@@ -30,112 +19,6 @@ std::optional<Linking> linkingOf(std::string_view name, bool isOfLibcxx) {
   if (name != "map" && name != "set" && !name.starts_with("multi")) return std::nullopt;
   return isOfLibcxx ? Linking{3, {1, 0}, 2, {0, 1}, 4} : Linking{6, {2, 3, 4}, 5, {2, 3}, 4};
 }
-
-class NodeContainer final : public Container {
- public:
-  NodeContainer(Linking linking, Elements nodes, const Layout* buckets, unsigned wordBytes)
-      : linking_(std::move(linking)),
-        nodes_(std::move(nodes)),
-        buckets_(buckets),
-        word_(wordBytes) {}
-
-  void visit(const Object& object, Walker& walker) const override {
-    const std::optional<Object> buckets =
-        buckets_ != nullptr ? ownBuckets(object, walker) : std::nullopt;
-    if (sizeOf(object) == 0) return;
-    Traversal traversal{object.address, nodes_.siteIn(object), walker};
-    const Label label = nodes_.labelFrom(object, walker);
-    if (!visitNode(object.at(linking_.entries.front() * word_), label, traversal)) return;
-    for (const unsigned entry : std::span(linking_.entries).subspan(1))
-      walker.link(object, entry * word_, label, PointerRole::Owning);
-
-    // The nodes are one list, but the buckets lead into it all along.
-    for (uint64_t bucket = 0; buckets && bucket < object.word(word_); ++bucket) {
-      traversal.add(*buckets, bucket * word_);
-      if (traversal.links.size() >= kBatch) visitBatch(traversal);
-    }
-    while (!traversal.links.empty()) visitBatch(traversal);
-  }
-
-  void check(const Object& object, ShapeCheck& check) const override {
-    if (sizeOf(object) == 0) return;
-    if (!isSoundSize(sizeOf(object), 1)) return check.addMismatch();
-    check.addBlock(object.pointer(linking_.entries.front() * word_), nodes_.bytes(),
-                   nodes_.bytes() + spareBytes());
-  }
-
-  Summary summarise(const Object& object) const override {
-    return linking_.size ? Summary{sizeOf(object)} : Summary{.target = object.pointer(0)};
-  }
-
- private:
-  static constexpr size_t kBatch = 32;
-
-  struct Traversal {
-    Address container;
-    Site site;
-    Walker& walker;
-    std::vector<Object> links;  // that are yet to be followed
-
-    void add(const Object& from, uint64_t offset) {
-      // A list's last node points back at the container, and so may a bucket.
-      const Address next = from.pointer(offset);
-      if (!next || next == container) return;
-      walker.prefetchBlock(next);
-      links.push_back(from.at(offset));
-    }
-  };
-
-  bool visitNode(const Object& link, Label label, Traversal& traversal) const {
-    std::optional<Object> node = traversal.walker.own(
-        link, 0, label, {link.pointer(0), nodes_.bytes(), nodes_.layout(), 1, spareBytes()});
-    if (!node) return false;
-    for (const unsigned onward : linking_.links) traversal.add(*node, onward * word_);
-    node->site = traversal.site;
-    traversal.walker.visitBlock(*node, nodes_.layout());
-    return true;
-  }
-
-  // Nodes lie anywhere. Taking many at a time lets their cache misses overlap.
-  void visitBatch(Traversal& traversal) const {
-    std::vector<Object>& links = traversal.links;
-    const size_t end = links.size();
-    const size_t first = minus(end, kBatch);
-    const Label label = nodes_.arePointers() ? Label::part() : Label::element();
-    for (size_t i = first; i < end; ++i) traversal.walker.prefetchClaim(links[i].pointer(0));
-    for (size_t i = first; i < end; ++i) visitNode(Object(links[i]), label, traversal);
-    links.erase(links.begin() + static_cast<ptrdiff_t>(first),
-                links.begin() + static_cast<ptrdiff_t>(end));
-  }
-
-  uint64_t spareBytes() const { return linking_.spareWords * word_; }
-  // Of a forward_list: 1 unless it is empty.
-  uint64_t sizeOf(const Object& object) const {
-    return linking_.size ? object.word(*linking_.size * word_)
-                         : std::min<uint64_t>(object.word(0), 1);
-  }
-
-  // A table has up to twice as many buckets as elements while it grows.
-  std::optional<Object> ownBuckets(const Object& object, Walker& walker) const {
-    const Address start = object.pointer(0);
-    const uint64_t count = object.word(word_);
-    if (!isSoundSize(count, word_)) return std::nullopt;
-    const std::optional<Object> buckets = walker.own(
-        object, 0, walker.labelOf(object, Label::part()), {start, count * word_, *buckets_});
-    const uint64_t needed = std::min(count, 2 * sizeOf(object)) * word_;
-    if (buckets) {
-      walker.noteCapacity(
-          object,
-          {"hash table", SourceLanguage::Cxx, needed, {start + needed, start + count * word_}});
-    }
-    return buckets;
-  }
-
-  Linking linking_;
-  Elements nodes_;
-  const Layout* buckets_;
-  uint64_t word_;
-};
 
 class Deque final : public Container {
  public:
@@ -256,7 +139,7 @@ std::unique_ptr<Container> makeCxxNodeContainer(const DataType& type, bool isOfL
     node.valueOffset = roundUp(node.keyOffset + first.bytes, value.alignment);
   }
   node.bytes = roundUp(node.valueOffset + value.bytes, std::max<uint64_t>(alignment, word));
-  return std::make_unique<NodeContainer>(
+  return makeNodeContainer(
       *linking, Elements(layouts, std::move(node)),
       linking->hasBuckets ? &tableLayout(shown + " buckets", layouts) : nullptr, word);
 }

@@ -5,6 +5,7 @@
 #include "languages/dwarf/array_container.hpp"
 #include "languages/dwarf/embedded_containers.hpp"
 #include "languages/dwarf/flatten.hpp"
+#include "languages/dwarf/node_container.hpp"
 #include "languages/dwarf/rust_maps.hpp"
 #include "languages/dwarf/walker.hpp"
 
@@ -77,6 +78,38 @@ std::unique_ptr<Container> makeSlice(const DataType& type, bool isCounted, Layou
            isCounted ? roundUp(uint64_t{2} * layouts.wordBytes(), element->alignment) : 0,
        .isText = name.ends_with("<str>")},
       name, *element, layouts);
+}
+
+std::unique_ptr<Container> makeLinkedList(const DataType& type, Layouts& layouts) {
+  // find() would look inside the element too, which may have members of these names.
+  const auto ownMember = [](const DataType& of, std::string_view name) {
+    const auto found = std::ranges::find(of.members, name, &DataType::Member::name);
+    return found != of.members.end() ? &*found : nullptr;
+  };
+  const auto* const head = ownMember(type, "head");
+  const auto* const tail = ownMember(type, "tail");
+  const auto* const length = ownMember(type, "len");
+  if (head == nullptr || tail == nullptr || length == nullptr || head->type->variants.empty())
+    return nullptr;
+  // The Some of an Option, whose niche is the node's pointer.
+  const auto pointer = head->type->variants.back().fields.type->find("pointer");
+  if (!pointer) return nullptr;
+  const DataType& node = *pointer->type->target;
+  const auto* const next = ownMember(node, "next");
+  const auto* const element = ownMember(node, "element");
+  if (next == nullptr || element == nullptr || element->type->bytes == 0) return nullptr;
+  const auto inWords = [&](uint64_t bytes) {
+    return static_cast<unsigned>(bytes / layouts.wordBytes());
+  };
+  return makeNodeContainer({.entries = {inWords(head->offset), inWords(tail->offset)},
+                            .size = inWords(length->offset),
+                            .links = {inWords(next->offset)}},
+                           Elements(layouts, {.kind = Type::Kind::LinkedNode,
+                                              .name = displayName(type) + " node",
+                                              .value = element->type,
+                                              .valueOffset = element->offset,
+                                              .bytes = node.bytes}),
+                           nullptr, layouts.wordBytes());
 }
 
 // Box<dyn T>, or the same in an Arc or an Rc. Its vtable says what it points to.
@@ -243,6 +276,7 @@ std::unique_ptr<Container> makeRustContainer(const DataType& type, Layouts& layo
   if (name == "HashMap" || name == "HashSet" || name == "HashTable")
     return makeRustHashTable(type, layouts);
   if (name == "BTreeMap") return makeRustBTreeMap(type, layouts);
+  if (name == "LinkedList") return makeLinkedList(type, layouts);
   if (name == "Box") return makeWidePointer(type, "", layouts);
   if (name == "Arc") return makeWidePointer(type, "Arc", layouts);
   if (name == "Rc") return makeWidePointer(type, "Rc", layouts);
