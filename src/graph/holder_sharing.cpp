@@ -28,6 +28,7 @@ class EscapeSearch {
           holders_[row.shown].parent == kNoHolder && root.hold <= Hold::TypedThread &&
           root.memory.empty())
         for (const Edge& edge : root.edges) variableValues_.insert(edge.target);
+      if (holders_[row.shown].isRecursive) admitOtherEnds(row.shown, bit);
       bit <<= 1;
     }
     for (HolderNumber number = 0; number < holders_.size(); ++number) {
@@ -81,6 +82,18 @@ class EscapeSearch {
  private:
   static unsigned levels(uint32_t rows) { return std::min(std::popcount(rows), 8); }
   static unsigned outermost(uint32_t rows) { return (1U << levels(rows)) - 1; }
+
+  // The last few nodes of a doubly linked list have their paths through its tail, and are no second
+  // holder of the rest.
+  void admitOtherEnds(HolderNumber list, uint32_t rowBit) {
+    constexpr uint64_t kMostAtEnd = 2;
+    for (HolderNumber number = 0; number < holders_.size(); ++number) {
+      const Holder& other = holders_[number];
+      if (other.root == holders_[list].root && other.type == holders_[list].type &&
+          other.objects <= kMostAtEnd)
+        rowsEntered_[number] |= rowBit;
+    }
+  }
 
   void follow(Node source, const Edge& edge) {
     const HolderNumber from = graph_.holderOf(source);

@@ -143,3 +143,8 @@ def test_a_static_variable_that_points_at_itself_is_read_once(start):
     process = start(build_go("debian", "go_ring.go"))
     groups = report("heap", process.pid, "--by", "type", timeout=30)["groups"]
     assert {group["key"]: group["blocks"] for group in groups}["main.Ring"] == 1
+
+
+def test_a_list_is_not_shared_with_its_own_tail(start):
+    first = report("overview", start(build_go("debian", "go_list.go")).pid)["holders"][0]
+    assert first["path"].startswith("main.recent") and first["shared"] < first["bytes"] / 100
