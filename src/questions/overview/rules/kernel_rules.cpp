@@ -15,13 +15,20 @@ uint64_t notableBytes(const OverviewReport& report, KernelReport::What what) {
   return matters(bytes, report, 10) ? bytes : 0;
 }
 
+struct FileGroup {
+  std::string_view noun;
+  std::string place;
+
+  auto operator<=>(const FileGroup&) const = default;
+};
+
 // "/memfd:frame (deleted)" is frame. Temporary files go by their folder.
-std::string groupOf(std::string_view name) {
+FileGroup groupOf(std::string_view name) {
   constexpr std::string_view kMemfd = "/memfd:";
   name = name.substr(0, name.rfind(" (deleted)"));
   return name.starts_with(kMemfd)
-             ? fmt::format("memfds named {}", name.substr(kMemfd.size()))
-             : fmt::format("deleted files in {}", name.substr(0, name.rfind('/')));
+             ? FileGroup{"memfd", fmt::format("named {}", name.substr(kMemfd.size()))}
+             : FileGroup{"deleted file", fmt::format("in {}", name.substr(0, name.rfind('/')))};
 }
 
 struct QueueSum {
@@ -87,18 +94,18 @@ void pageTables(const Evidence& evidence, Findings& findings) {
 void openFiles(const Evidence& evidence, Findings& findings) {
   const uint64_t bytes = notableBytes(evidence.report, KernelReport::What::Files);
   if (bytes == 0 || !evidence.target.kernelMemory) return;
-  std::map<std::string, Tally> groups;
+  std::map<FileGroup, Tally> groups;
   for (const KernelMemory::File& file : evidence.target.kernelMemory->files) {
     if (file.unmappedBytes() != 0) groups[groupOf(file.name)].add(file.unmappedBytes());
   }
-  const auto& [name, most] =
+  const auto& [largest, most] =
       *std::ranges::max_element(groups, {}, [](const auto& group) { return group.second.bytes; });
   findings.push_back(
       {"files",
        bytes,
        fmt::format(
            "{} of RAM is in files that it has open but that are not in its RSS: {} {}{}.",
-           formatBytes(bytes), formatCount(most.blocks), name,
+           formatBytes(bytes), counted(most.blocks, largest.noun), largest.place,
            groups.size() == 1 ? "" : fmt::format(" ({}), and others", formatBytes(most.bytes))),
        "map {}",
        {"Close each descriptor when it is done with, or empty the file with ftruncate. munmap and "
