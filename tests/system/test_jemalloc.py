@@ -205,8 +205,10 @@ def test_a_thread_is_seen_inside_at_both_ends_of_the_archive(scratch, release, f
     blanked = [f"set ${name} = 0" for name in ("rbx", "rbp", "r12", "r13", "r14", "r15")]
     steps = ["tbreak main", "run", f"tbreak *je_{function}", "continue", *blanked]
     steps += ["set *(long*)$sp = 0", "gcore core"]
-    command = [tool("gdb"), "-batch", *(f"-ex={step}" for step in steps), "--args", program, "busy"]
-    subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    gdb = [tool("gdb"), "-nx", "-batch", *(f"-ex={step}" for step in steps), "--args", program]
+    # The program would exit at the end of its input, so that stays open.
+    with subprocess.Popen([*gdb, "busy"], cwd=scratch, stdin=subprocess.PIPE) as debugger:
+        assert debugger.wait(timeout=120) == 0
     assert "inside jemalloc" in " ".join(report("heap", scratch / "core")["warnings"])
 
 
