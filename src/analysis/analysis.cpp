@@ -89,7 +89,7 @@ const Roots& Analysis::roots() const {
     std::vector<RuntimeHeap> runtimeHeaps;
     for (const Runtime runtime : heap().runtimes)
       runtimeHeaps.push_back({runtime, findRuntimeHeap(runtime, program())});
-    facts_->roots = findRoots(program(), heap(), unwinder(), runtimeHeaps);
+    facts_->roots = findRoots(program(), heap(), unwinder(), annotations(), runtimeHeaps);
   }
   return *facts_->roots;
 }

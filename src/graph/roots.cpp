@@ -7,7 +7,6 @@
 #include "debuginfo/module.hpp"
 #include "graph/kept_blocks.hpp"
 #include "graph/live_frames.hpp"
-#include "target/annotations.hpp"
 #include "target/elf_view.hpp"
 #include "target/module_files.hpp"
 #include "target/thread_stacks.hpp"
@@ -307,9 +306,8 @@ std::vector<OwnedBlocks> findOwnedBlocks(const Heap& heap) {
 }  // namespace
 
 Roots findRoots(const Program& program, const Heap& heap, Unwinder& unwinder,
-                std::span<const RuntimeHeap> runtimeHeaps) {
+                const Annotations& annotations, std::span<const RuntimeHeap> runtimeHeaps) {
   const Target& target = program.target;
-  const Annotations annotations = readAnnotations(target);
   const ThreadMemory threads = findThreadMemory(program, heap, unwinder, annotations.liveStack);
   Roots roots{.owned = findOwnedBlocks(heap),
               .endedTls = threads.endedTls,

@@ -4,6 +4,7 @@
 
 #include "graph/unseen_pointers.hpp"
 #include "heap/heap.hpp"
+#include "target/annotations.hpp"
 
 namespace memwalk {
 
@@ -66,6 +67,6 @@ struct RuntimeHeap {
 };
 
 Roots findRoots(const Program& program, const Heap& heap, Unwinder& unwinder,
-                std::span<const RuntimeHeap> runtimeHeaps);
+                const Annotations& annotations, std::span<const RuntimeHeap> runtimeHeaps);
 
 }  // namespace memwalk

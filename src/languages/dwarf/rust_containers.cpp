@@ -81,23 +81,17 @@ std::unique_ptr<Container> makeSlice(const DataType& type, bool isCounted, Layou
 }
 
 std::unique_ptr<Container> makeLinkedList(const DataType& type, Layouts& layouts) {
-  // find() would look inside the element too, which may have members of these names.
-  const auto ownMember = [](const DataType& of, std::string_view name) {
-    const auto found = std::ranges::find(of.members, name, &DataType::Member::name);
-    return found != of.members.end() ? &*found : nullptr;
-  };
-  const auto* const head = ownMember(type, "head");
-  const auto* const tail = ownMember(type, "tail");
-  const auto* const length = ownMember(type, "len");
-  if (head == nullptr || tail == nullptr || length == nullptr || head->type->variants.empty())
-    return nullptr;
+  const auto head = type.find("head");
+  const auto tail = type.find("tail");
+  const auto length = type.find("len");
+  if (!head || !tail || !length || head->type->variants.empty()) return nullptr;
   // The Some of an Option, whose niche is the node's pointer.
   const auto pointer = head->type->variants.back().fields.type->find("pointer");
   if (!pointer) return nullptr;
   const DataType& node = *pointer->type->target;
-  const auto* const next = ownMember(node, "next");
-  const auto* const element = ownMember(node, "element");
-  if (next == nullptr || element == nullptr || element->type->bytes == 0) return nullptr;
+  const auto next = node.find("next");
+  const auto element = node.find("element");
+  if (!next || !element || element->type->bytes == 0) return nullptr;
   const auto inWords = [&](uint64_t bytes) {
     return static_cast<unsigned>(bytes / layouts.wordBytes());
   };
